@@ -1,0 +1,1 @@
+"""The batch engine: everything that runs on the head node, without a screen."""

@@ -1,0 +1,1 @@
+"""PBS vocabulary: the values, names and formats that every other package speaks."""

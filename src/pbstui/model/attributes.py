@@ -1,0 +1,131 @@
+"""What an attribute is, and how a table of them checks a name and a value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum, IntEnum
+from typing import NamedTuple
+
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.resources import Resources, find_resource
+from pbstui.model.text import suggestion
+from pbstui.model.values import Kind, Value
+
+
+class Role(IntEnum):
+    """Each role has the rights of those below it."""
+
+    USER = 1
+    OPERATOR = 2
+    MANAGER = 3
+    ADMIN = 4  # the account that runs the engine
+    ENGINE = 5  # nobody: the attribute is read-only
+
+
+class Until(Enum):
+    """How long a job's attribute can be set."""
+
+    SUBMITTED = "submitted"
+    STARTED = "started"
+    FINISHED = "finished"
+
+
+Check = Callable[[Value], Value]
+
+
+class Attribute(NamedTuple):
+    name: str
+    kind: Kind = Kind.STRING
+    help: str = ""
+    setter: Role = Role.ENGINE
+    until: Until = Until.FINISHED
+    default: Value | None = None
+    check: Check | None = None  # narrows the kind; raises ValueError
+    choices: tuple[str, ...] = ()
+    per_resource: bool = False  # used as `name.resource`, with that resource's type
+    option: str = ""  # the letter that sets it in qsub and qalter; the rest take -W
+
+
+class Table(Mapping[str, Attribute]):
+    """The attributes of one kind of object, in the order in which they are shown."""
+
+    def __init__(self, *attributes: Attribute) -> None:
+        self._attributes = {attribute.name: attribute for attribute in attributes}
+        self._folded = {attribute.name.lower(): attribute for attribute in attributes}
+        self._rank = {name: rank for rank, name in enumerate(self._attributes)}
+        self.defaults: Mapping[str, Value] = {
+            attribute.name: attribute.default
+            for attribute in attributes
+            if attribute.default is not None
+        }
+
+    def __getitem__(self, name: str) -> Attribute:
+        return self._attributes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._attributes)
+
+    def __len__(self) -> int:
+        return len(self._attributes)
+
+    def find(self, typed: str) -> tuple[Attribute, str]:
+        """The attribute that a name such as `priority` or `Resource_List.mem` means, and the
+        name's proper spelling."""
+        head, dot, resource = typed.partition(".")
+        attribute = self._folded.get(typed.lower()) or self._folded.get(head.lower())
+        if attribute and attribute.per_resource:
+            return attribute, attribute.name + dot + resource
+        if attribute and attribute.name.lower() == typed.lower():
+            return attribute, attribute.name
+        raise PbsError(Code.UNKNOWN_ATTRIBUTE, hint=self._unknown(typed), subject=typed)
+
+    def parse(self, typed: str, text: str, resources: Resources) -> Value:
+        """The stored value of the attribute for text as typed."""
+        attribute, name = self.find(typed)
+        if attribute.per_resource:
+            return find_resource(resources, name.partition(".")[2], name).parse(text, name)
+        try:
+            value = attribute.kind.parse(text)
+            if attribute.choices:
+                value = _choose(text, attribute.choices)
+            return attribute.check(value) if attribute.check else value
+        except ValueError as error:
+            raise PbsError(Code.BAD_VALUE, hint=f"{name}: {error}", subject=name) from None
+
+    def order(self, name: str) -> tuple[int, str]:
+        """A sort key that puts names in the table's order."""
+        return self._rank.get(name, self._rank.get(name.partition(".")[0], -1)), name
+
+    def _unknown(self, typed: str) -> str:
+        return f"there is no attribute {typed}; {suggestion(typed, list(self))}".rstrip("; ")
+
+
+def between(low: int, high: int | None = None) -> Check:
+    def check(value: Value) -> Value:
+        if int(value) < low or (high is not None and int(value) > high):
+            limits = f"of {low} or more" if high is None else f"from {low} to {high}"
+            raise ValueError(f"expected a number {limits}")
+        return value
+
+    return check
+
+
+def matching(pattern: str, expected: str) -> Check:
+    def check(value: Value) -> Value:
+        if not re.fullmatch(pattern, str(value)):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return check
+
+
+def _choose(text: str, choices: tuple[str, ...]) -> str:
+    """The choice that the text spells or abbreviates."""
+    typed = text.strip().lower()
+    found = [choice for choice in choices if choice.lower() == typed] or [
+        choice for choice in choices if typed and choice.lower().startswith(typed)
+    ]
+    if len(found) != 1:
+        raise ValueError(f"expected one of {', '.join(choices)}")
+    return found[0]

@@ -1,0 +1,132 @@
+"""Sets of array indices, kept as ranges so that a million subjobs cost what ten do."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+MAX_INDICES = 10_000_000
+# Ranges that interleave have to be merged index by index.
+_MAX_INTERLEAVED = 1_000_000
+_RANGE = re.compile(r"(\d{1,15})(?:-(\d{1,15})(?::(\d{1,15}))?)?", re.ASCII)
+
+
+class IndexSet:
+    """An immutable set, held as ascending ranges that do not interleave."""
+
+    __slots__ = ("_size", "spans")
+
+    def __init__(self, spans: Iterable[range] = ()) -> None:
+        self.spans: list[range] = []
+        for span in spans:
+            _append(self.spans, span)
+        self._size = sum(map(len, self.spans))
+
+    @classmethod
+    def of(cls, indices: Iterable[int]) -> IndexSet:
+        return cls(range(index, index + 1) for index in sorted(set(indices)))
+
+    @classmethod
+    def parse(cls, text: str) -> IndexSet:
+        """Read `3`, `1-9`, `1-9:2`, a comma-separated list of those, or `-` for none."""
+        if text == "-":
+            return cls()
+        spans = sorted(map(_parse_span, text.split(",")), key=lambda span: span.start)
+        if all(low[-1] < high[0] for low, high in zip(spans, spans[1:])):
+            return cls(spans)
+        if sum(map(len, spans)) > _MAX_INTERLEAVED:
+            raise ValueError(f"ranges that overlap hold at most {_MAX_INTERLEAVED} indices")
+        return cls.of(chain(*spans))
+
+    def __str__(self) -> str:
+        return ",".join(map(_format_span, self.spans)) or "-"
+
+    def __repr__(self) -> str:
+        return f"IndexSet.parse('{self}')"
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[int]:
+        return chain.from_iterable(self.spans)
+
+    def __contains__(self, index: int) -> bool:
+        return any(index in span for span in self._near(range(index, index + 1)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, IndexSet) and len(self) == len(other) and not self - other
+
+    def __sub__(self, other: IndexSet) -> IndexSet:
+        return IndexSet(
+            piece for span in self.spans for piece in _subtract(span, other._near(span))
+        )
+
+    def __and__(self, other: IndexSet) -> IndexSet:
+        return self - (self - other)
+
+    @property
+    def first(self) -> int:
+        return self.spans[0].start
+
+    def _near(self, span: range) -> list[range]:
+        """The ranges that may share an index with `span`."""
+        starts = _Starts(self.spans)
+        low = max(bisect_left(starts, span.start) - 1, 0)
+        return self.spans[low : bisect_left(starts, span[-1] + 1)]
+
+
+class _Starts:
+    """The ranges' first indices, for `bisect`, which takes no key before Python 3.10."""
+
+    def __init__(self, spans: list[range]) -> None:
+        self._spans = spans
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __getitem__(self, position: int) -> int:
+        return self._spans[position].start
+
+
+def _parse_span(text: str) -> range:
+    match = _RANGE.fullmatch(text.strip())
+    if not match:
+        raise ValueError("indices are written 3, 1-9, 1-9:2, or as a list such as 3,7-9")
+    first, last, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
+    if last < first or not step:
+        raise ValueError(f"the range {text} must count upwards")
+    return range(first, last + 1, step)
+
+
+def _format_span(span: range) -> str:
+    if len(span) == 1:
+        return str(span.start)
+    return f"{span.start}-{span[-1]}" + (f":{span.step}" if span.step > 1 else "")
+
+
+def _append(spans: list[range], span: range) -> None:
+    """Add a range at the end, joined to the last one where it continues it."""
+    if not span:
+        return
+    if spans:
+        last = spans[-1]
+        gap = span.start - last[-1]
+        steps = {part.step for part in (last, span) if len(part) > 1} or {1}
+        if steps == {gap}:
+            spans[-1] = range(last.start, span[-1] + 1, gap)
+            return
+    spans.append(span)
+
+
+def _subtract(span: range, holes: list[range]) -> Iterator[range]:
+    for hole in holes:
+        low, high = (
+            max(0, -(-(edge - span.start) // span.step)) for edge in (hole[0], hole[-1] + 1)
+        )
+        yield span[:low]
+        inside, span = span[low:high], span[high:]
+        if inside and not (inside[0] in hole and inside.step % hole.step == 0):
+            yield from (range(index, index + 1) for index in inside if index not in hole)
+    yield span

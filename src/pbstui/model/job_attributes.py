@@ -1,0 +1,125 @@
+"""The attributes of a job."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from pbstui.model.attributes import Attribute, Role, Table, Until, between, matching
+from pbstui.model.depend import parse_depend
+from pbstui.model.indices import IndexSet
+from pbstui.model.values import Kind, Value
+
+# The role that may place or lift each hold.
+HOLDS = {"u": Role.USER, "o": Role.OPERATOR, "s": Role.MANAGER}
+
+# The resources whose limit can still change once a job runs.
+RESOURCES_WHILE_RUNNING = frozenset(("walltime", "cput"))
+
+# What only the job's owner and operators may read: these can hold secrets.
+PRIVATE = frozenset(("Variable_List", "Submit_arguments", "argument_list"))
+
+
+def _holds(value: Value) -> Value:
+    if value != "n" and not (value and set(str(value)) <= set(HOLDS)):
+        raise ValueError("expected n, or some of u (user), o (operator) and s (system)")
+    return "".join(hold for hold in HOLDS if hold in str(value)) or "n"
+
+
+def _dependencies(value: Value) -> Value:
+    parse_depend(str(value))
+    return value
+
+
+def _indices(value: Value) -> Value:
+    indices = IndexSet.parse(str(value))
+    if not indices:
+        raise ValueError("an array needs at least one index")
+    return str(indices)
+
+
+def _umask(value: Value) -> Value:
+    matching(r"0?[0-7]{1,3}", "an octal mask, such as 022")(value)
+    return int(value)  # PBS shows the octal digits as a number
+
+
+_anytime = partial(Attribute, setter=Role.USER)
+_queued = partial(Attribute, setter=Role.USER, until=Until.STARTED)
+_at_submit = partial(Attribute, setter=Role.USER, until=Until.SUBMITTED)
+
+JOB = Table(
+    _anytime(
+        "Job_Name",
+        help="Name, which also names the output files",
+        check=matching(r"[^\s/]{1,236}", "up to 236 characters, with no space or slash"),
+        option="N",
+    ),
+    Attribute("Job_Owner"),
+    Attribute("resources_used", per_resource=True),
+    Attribute("job_state"),
+    _at_submit("queue", help="Queue", option="q"),
+    Attribute("server"),
+    _queued("Account_Name", help="Account to charge", option="A"),
+    _at_submit("block", Kind.BOOLEAN, "Whether qsub waits for the job to finish"),
+    Attribute("Checkpoint", default="u"),
+    Attribute("ctime", Kind.TIME),
+    _queued("depend", help="Dependencies, such as afterok:12", check=_dependencies),
+    _queued("Error_Path", help="Where standard error goes", option="e"),
+    Attribute("exec_host"),
+    Attribute("exec_vnode"),
+    _queued("Execution_Time", Kind.TIME, "Earliest start", option="a"),
+    _queued("Hold_Types", help="Holds: u, o, s, or n", default="n", check=_holds, option="h"),
+    _queued(
+        "Join_Path",
+        help="oe sends errors to the output file, eo the reverse",
+        default="n",
+        choices=("n", "oe", "eo"),
+        option="j",
+    ),
+    Attribute("Keep_Files", default="n"),
+    Attribute("Mail_Points", default="a"),
+    Attribute("mtime", Kind.TIME),
+    _queued("Output_Path", help="Where standard output goes", option="o"),
+    _anytime(
+        "Priority",
+        Kind.LONG,
+        "Higher starts first within a queue",
+        default=0,
+        check=between(-1024, 1023),
+        option="p",
+    ),
+    Attribute("qtime", Kind.TIME),
+    _anytime("Rerunable", Kind.BOOLEAN, "Whether it may run again", default="True", option="r"),
+    _queued("Resource_List", help="Resources asked for", per_resource=True, option="l"),
+    Attribute("schedselect"),
+    Attribute("stime", Kind.TIME),
+    Attribute("obittime", Kind.TIME),
+    Attribute("session_id", Kind.LONG),
+    _queued("Shell_Path_List", help="Shell that runs the script", option="S"),
+    Attribute("jobdir"),
+    Attribute("substate", Kind.LONG),
+    Attribute("Variable_List"),
+    Attribute("euser"),
+    Attribute("egroup"),
+    Attribute("queue_rank", Kind.LONG),
+    Attribute("queue_type"),
+    Attribute("comment", help="Why it waits, or how it ran", setter=Role.OPERATOR),
+    Attribute("etime", Kind.TIME),
+    _queued("umask", help="Mask for the job's files, such as 022", check=_umask),
+    _queued("run_count", Kind.LONG, "Attempts to start it so far", check=between(0)),
+    Attribute("Stageout_status", Kind.LONG),
+    Attribute("Exit_status", Kind.LONG),
+    Attribute("Submit_arguments"),
+    Attribute("executable"),
+    Attribute("argument_list"),
+    Attribute("array", Kind.BOOLEAN),
+    Attribute("array_id"),
+    Attribute("array_index", Kind.LONG),
+    Attribute("array_state_count"),
+    _at_submit("array_indices_submitted", help="Such as 1-100:2", check=_indices, option="J"),
+    Attribute("array_indices_remaining"),
+    Attribute("history_timestamp", Kind.LONG),
+    _queued("project", help="Project", default="_pbs_project_default", option="P"),
+    _anytime("release_nodes_on_stageout", Kind.BOOLEAN, "Free the sisters before output is copied"),
+    Attribute("Submit_Host"),
+    _anytime("max_run_subjobs", Kind.LONG, "Most subjobs that run at once", check=between(0)),
+)

@@ -1,0 +1,49 @@
+"""Lines of the accounting log: `12/31/2026 01:27:22;E;12.head;user=ann Exit_status=0`."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pbstui.model.text import printable
+from pbstui.model.values import Value
+
+_STAMP = "%m/%d/%Y %H:%M:%S"
+_FIELD = re.compile(r"""([^\s=]+)=(?:"([^"]*)"|'([^']*)'|(\S*))(?=\s|\Z)""")
+
+
+class Record(NamedTuple):
+    time: int
+    type: str
+    id: str
+    message: str
+
+    def __str__(self) -> str:
+        stamp = time.strftime(_STAMP, time.localtime(self.time))
+        return f"{stamp};{self.type};{self.id};{self.message}"
+
+    @classmethod
+    def parse(cls, line: str) -> Record:
+        stamp, kind, job_id, message = line.rstrip("\n").split(";", 3)
+        return cls(int(time.mktime(time.strptime(stamp, _STAMP))), kind, job_id, message)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        return {name: "".join(spellings) for name, *spellings in _FIELD.findall(self.message)}
+
+
+def format_fields(fields: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={_quoted(str(value))}" for name, value in fields.items())
+
+
+def _quoted(text: str) -> str:
+    """The value as one field. No value can end its field, or add a semicolon or a line.
+
+    What has to be escaped is spelled as in JSON, so a JSON value still reads back the same.
+    """
+    text = printable(text).replace(";", "\\u003b")
+    if '"' in text:
+        return "'" + text.replace("'", "\\u0027") + "'"
+    return f'"{text}"' if re.search(r"[\s']", text) else text

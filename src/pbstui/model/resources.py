@@ -1,0 +1,86 @@
+"""What jobs ask for and nodes offer: the built-in resources, and the shape of custom ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.text import suggestion
+from pbstui.model.values import Kind, Value
+
+
+class Resource(NamedTuple):
+    """A resource's definition.
+
+    The flags are PBS's: `h` asked for in a chunk, `n` used up on every vnode of a job, `f` used up
+    on its first vnode, `q` used up on its queue and the server, `r` set only by operators, `i` seen
+    only by them, `m` sent to the nodes (as all are here).
+    """
+
+    name: str
+    kind: Kind
+    flags: str = ""
+    help: str = ""
+
+    @property
+    def in_chunk(self) -> bool:
+        return "h" in self.flags
+
+    @property
+    def consumable(self) -> bool:
+        """Whether a job takes it from its vnodes while it runs."""
+        return "n" in self.flags or "f" in self.flags
+
+    def parse(self, text: str, subject: str) -> Value:
+        """The stored value for text as typed. `subject` names it in the error."""
+        try:
+            value = self.kind.parse(text)
+            if self.kind.is_quantity and self.in_chunk and self.kind.amount(value) < 0:
+                raise ValueError("an amount cannot be negative")
+        except ValueError as error:
+            raise PbsError.about(Code.BAD_VALUE, subject, f"{self.name}: {error}") from None
+        return value
+
+
+Resources = Mapping[str, Resource]
+
+BUILT_IN: Resources = {
+    resource.name: resource
+    for resource in (
+        Resource("arch", Kind.STRING, "h", "Operating system of the node"),
+        Resource("cpupercent", Kind.LONG, "r", "Peak processor use; 100 is one core"),
+        Resource("cput", Kind.DURATION, "", "Processor time of the whole job"),
+        Resource("host", Kind.STRING, "h", "Name of the host"),
+        Resource("max_walltime", Kind.DURATION, "", "Longest walltime of a shrink-to-fit job"),
+        Resource("mem", Kind.SIZE, "hnq", "Physical memory"),
+        Resource("min_walltime", Kind.DURATION, "", "Shortest walltime of a shrink-to-fit job"),
+        Resource("mpiprocs", Kind.LONG, "hq", "Lines in the node file for each chunk"),
+        Resource("ncpus", Kind.LONG, "hnq", "Processor cores"),
+        Resource("ngpus", Kind.LONG, "hnq", "Graphics processors"),
+        Resource("nodect", Kind.LONG, "qr", "Number of chunks"),
+        Resource("nodes", Kind.STRING, "", "The older form of select, such as 2:ppn=4"),
+        Resource("ompthreads", Kind.LONG, "h", "OMP_NUM_THREADS for each chunk"),
+        Resource("place", Kind.STRING, "", "How chunks are spread, such as scatter:excl"),
+        Resource("select", Kind.STRING, "", "Chunks, such as 2:ncpus=4:mem=8gb"),
+        Resource("site", Kind.STRING, "", "Free text for the site's own use"),
+        Resource("software", Kind.STRING, "", "Free text that names the job's software"),
+        Resource("vmem", Kind.SIZE, "hnq", "Virtual memory"),
+        Resource("vnode", Kind.STRING, "h", "Name of the vnode"),
+        Resource("vntype", Kind.STRING_ARRAY, "h", "Type of the vnode"),
+        Resource("walltime", Kind.DURATION, "", "Elapsed time after which the job is killed"),
+    )
+}
+
+# Usage that is a level, not a running total: a phase's share of it is the peak within the phase.
+LEVELS = frozenset(("cpupercent", "mem", "ncpus", "vmem"))
+
+
+def find_resource(resources: Resources, name: str, subject: str) -> Resource:
+    """The definition of a resource that a request names as `subject`."""
+    if name not in resources:
+        hint = suggestion(name, list(resources)) or (
+            f'a manager can define it: qmgr -c "create resource {name} type=long"'
+        )
+        raise PbsError.about(Code.UNKNOWN_RESOURCE, subject, hint)
+    return resources[name]

@@ -1,0 +1,56 @@
+"""Job states, substates and exit statuses, with PBS's letters and numbers."""
+
+from __future__ import annotations
+
+from enum import Enum, IntEnum
+
+
+class State(str, Enum):
+    QUEUED = "Q"
+    HELD = "H"
+    WAITING = "W"
+    RUNNING = "R"
+    SUSPENDED = "S"
+    EXITING = "E"
+    BEGUN = "B"  # an array with a subjob that has started
+    EXPIRED = "X"  # a finished subjob of an unfinished array
+    FINISHED = "F"
+
+
+class Substate(IntEnum):
+    QUEUED = 10
+    HELD = 20
+    DEPENDENCY_HOLD = 22
+    WAITING = 30
+    STARTING = 41
+    RUNNING = 42
+    SUSPENDED = 43
+    AWAITING_RESUME = 45
+    EXITING = 50
+    STAGING_OUT = 51
+    BEGUN = 70
+    TERMINATED = 91
+    FINISHED = 92
+    FAILED = 93
+
+
+class Exit(IntEnum):
+    """The negative exit statuses, which come from PBS and not from the job."""
+
+    START_FAILED = -1
+    START_RETRY = -3
+    NODE_RESTARTED = -4
+    BAD_USER = -10
+    RERUN = -11
+    SISTER_FAILED = -14
+    HOOK_FAILED_RERUN = -16
+    HOOK_FAILED_DELETE = -17
+    HOOK_RERUN = -18
+    HOOK_DELETE = -19
+    PRIMARY_FAILED = -20
+    OVER_MEM = -27
+    OVER_CPUT = -28
+    OVER_WALLTIME = -29
+
+
+KILLED_BY_SIGNAL = 256  # plus the signal's number

@@ -1,0 +1,227 @@
+"""What the engine and an agent say to each other, as frames with an `op`.
+
+Orders and reports state how things are, not what changed, and name a job's run. So a repeat is
+harmless, and after a reconnection each side simply says again what it knows.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict, Union
+
+from pbstui.model.values import Value
+from pbstui.protocol.hooks import Hook, HookOutcome, Status
+
+Stream = Literal["stdout", "stderr"]
+# Values by resource name, in their stored spelling: {"cput": "00:01:00", "mem": "2048kb"}.
+Usage = dict[str, Value]
+
+
+class RunKey(TypedDict):
+    job: str
+    run: int  # rises with each attempt; a lower run of the same job is stale
+
+
+# From the engine.
+
+
+class Configure(TypedDict):
+    """The first order on every connection, and again whenever any of it changes."""
+
+    op: Literal["configure"]
+    server: str
+    hooks: list[Hook]  # those with a node event, in running order
+    resources: dict[str, str]  # as in `HookEvent`
+    vnodes: list[Status]  # this host's
+
+
+class Terms(TypedDict):
+    """The part of a run that can change while it goes on."""
+
+    status: Status  # the job as qstat shows it, with Variable_List and the limits in Resource_List
+    node_file: list[str]
+    share: Usage  # what the job holds on this host
+    threads: int  # NCPUS and OMP_NUM_THREADS
+    kill_delay: int  # seconds from SIGTERM to SIGKILL
+    suspended: bool  # walltime stands still meanwhile
+    phase: int  # the number of node releases so far
+
+
+class Start(RunKey):
+    """Take the job on. A sister runs its hooks and waits; the primary also launches it.
+
+    The primary is told last, once every sister reports "running".
+    """
+
+    op: Literal["start"]
+    primary: bool
+    terms: Terms
+    script: str | None  # only for the primary, which gets either this or a program
+    program: list[str] | None
+
+
+class Update(RunKey):
+    op: Literal["update"]
+    terms: Terms
+
+
+class Stop(RunKey):
+    """End the run on this host. An agent that does not know the run reports it as ended."""
+
+    op: Literal["stop"]
+    # kill: execjob_preterm, SIGTERM, then SIGKILL after kill_delay. finish: the job is over, or
+    # has released this host. abort: it never launched, so there is no epilogue.
+    how: Literal["kill", "finish", "abort"]
+
+
+class Signal(RunKey):
+    op: Literal["signal"]
+    signal: str  # such as "SIGUSR1"
+
+
+class Forget(RunKey):
+    """The engine needs nothing more of this run. What still runs of it is killed at once."""
+
+    op: Literal["forget"]
+    # These streams move to `Hello.undelivered`, as JOB.OU and JOB.ER, owned by the job's owner.
+    keep: list[Stream]
+
+
+class Acknowledge(TypedDict):
+    op: Literal["acknowledge"]
+    serial: int  # the notices up to this one are stored
+
+
+class Retire(TypedDict):
+    """Kill every job, forget it, and exit. The link closes once no process is left."""
+
+    op: Literal["retire"]
+
+
+class ReadOutput(RunKey):
+    """Answered with `data` (base64, at most `size` bytes) and `total`, the stream's length."""
+
+    op: Literal["read_output"]
+    ask: int
+    stream: Stream
+    offset: int
+    size: int
+
+
+class WriteFile(TypedDict):
+    """Write part of a file as `user`, for a job whose output path lies on this host."""
+
+    op: Literal["write_file"]
+    ask: int
+    user: str
+    path: str
+    offset: int  # 0 creates or empties the file; past its end, the data goes at the end
+    data: str  # base64
+    umask: int
+
+
+class Reply(TypedDict):
+    """One frame of the reply to a `Request`."""
+
+    op: Literal["reply"]
+    caller: int
+    frame: dict[str, Any]
+
+
+Order = Union[Configure, Start, Update, Stop, Signal, Forget, Acknowledge, Retire, Reply]
+
+
+# From the agent.
+
+
+class Output(TypedDict):
+    size: int
+    data: str | None  # the whole stream in base64, when it is 32 KiB or less
+
+
+class Ending(TypedDict):
+    status: int  # the script's own, 256 plus a signal, or an `Exit`; 0 on a sister that did well
+    # done: the job ran. retry: it could not start here. hold: retrying is useless, as when its
+    # owner has no account here. rerun, delete: a hook asked for that. lost: its processes went
+    # without a status, as in a reboot.
+    verdict: Literal["done", "retry", "hold", "rerun", "delete", "lost"]
+    reason: str  # for the job's history; empty for an ordinary end
+    outputs: dict[Stream, Output]  # on the primary; a joined stream is absent
+
+
+class Phase(TypedDict):
+    used: Usage  # the totals at its end
+    peaks: Usage  # the levels' peaks within it
+
+
+class Report(RunKey):
+    """Sent when a run changes, and every few seconds while its usage does."""
+
+    op: Literal["report"]
+    # "ended" comes last of all: no process is left, and the epilogue and end hooks have run.
+    state: Literal["starting", "running", "ended"]
+    launched: bool  # it has been "running"
+    session: int
+    jobdir: str
+    used: Usage  # on this host so far: cput, mem, vmem, cpupercent, walltime, and hooks' values
+    peaks: Usage  # the levels' peaks within the current phase
+    phases: list[Phase]  # closed phases; one closes when `Terms.phase` rises
+    now: Usage  # cpupercent and mem at this moment
+    ending: Ending | None
+
+
+class Notice(TypedDict):
+    """A hook ran. Kept on disk and sent again until acknowledged, before the run's next report."""
+
+    op: Literal["notice"]
+    serial: int
+    job: str  # the event's job, or ""
+    outcome: HookOutcome
+
+
+class Hello(TypedDict):
+    """The first frame on every connection. Unacknowledged notices follow it, then "ready"."""
+
+    op: Literal["hello"]
+    identity: str  # random, and the same for as long as the agent's folder lasts
+    account: str  # the user it runs as; only root can run others' jobs
+    resources: Usage  # ncpus, mem, arch
+    undelivered: str  # the folder for output that could not be delivered
+
+
+class Ready(TypedDict):
+    """Sent on every connection, once `Configure` is in and exechost_startup has had its turn."""
+
+    op: Literal["ready"]
+    reports: list[Report]  # of every run that the agent knows
+
+
+class Load(TypedDict):
+    """Sent every few seconds when the figures have moved."""
+
+    op: Literal["load"]
+    cpupercent: int  # 100 is one busy core
+    mem: str  # in use
+
+
+class Answer(TypedDict, total=False):
+    """To the `ReadOutput` or `WriteFile` with the same `ask`."""
+
+    op: Literal["answer"]
+    ask: int
+    error: str
+    data: str
+    total: int
+
+
+class Request(TypedDict):
+    """A client's request, which came to the agent's own socket."""
+
+    op: Literal["request"]
+    caller: int  # numbers the connection
+    user: str  # from the kernel
+    frame: dict[str, Any]
+
+
+class Hangup(TypedDict):
+    op: Literal["hangup"]
+    caller: int

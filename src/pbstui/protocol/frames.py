@@ -1,0 +1,68 @@
+"""A frame is a four-byte length and that many bytes of JSON.
+
+Text that is not UTF-8 travels as lone surrogates (`os.fsdecode`), and file data as base64.
+"""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False  # qsub starts faster without the typing module
+if TYPE_CHECKING:
+    from asyncio import StreamReader
+    from collections.abc import Mapping
+    from typing import IO, Any
+
+    Frame = dict[str, Any]
+
+MAX_FRAME = 64 * 1024 * 1024
+_HEADER = 4
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class FrameError(ConnectionError):
+    """The peer sent something that is not a frame, or a message is too big for one."""
+
+
+def pack(message: Mapping[str, Any]) -> bytes:
+    body = _encode(message).encode()
+    return _checked(len(body)).to_bytes(_HEADER, "big") + body
+
+
+def read_frame(stream: IO[bytes]) -> Frame:
+    """The next frame of a buffered stream. Raises `EOFError` where the stream ends."""
+    size = _size(_exactly(stream, _HEADER))
+    return _decode(_exactly(stream, size))
+
+
+async def receive_frame(reader: StreamReader) -> Frame:
+    """The next frame. Raises `EOFError` where the stream ends."""
+    size = _size(await reader.readexactly(_HEADER))
+    return _decode(await reader.readexactly(size))
+
+
+def _exactly(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise EOFError
+    return data
+
+
+def _size(header: bytes) -> int:
+    return _checked(int.from_bytes(header, "big"))
+
+
+def _checked(size: int) -> int:
+    if size > MAX_FRAME:
+        raise FrameError(f"a message of {size} bytes is over the limit of {MAX_FRAME}")
+    return size
+
+
+def _decode(body: bytes) -> Frame:
+    try:
+        message = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise FrameError(f"a frame does not hold JSON: {error}") from None
+    if not isinstance(message, dict):
+        raise FrameError("a frame does not hold a JSON object")
+    return message

@@ -1,0 +1,32 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import Site
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def scratch():
+    """A folder that other users can enter, which pytest's own is not."""
+    folder = Path(tempfile.mkdtemp(prefix="pbstui-"))
+    folder.chmod(0o755)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def site(request, scratch):
+    """A running engine with node n1, or as many nodes as `@pytest.mark.nodes(3)` says."""
+    marker = request.node.get_closest_marker("nodes")
+    site = Site(scratch, [f"n{number + 1}" for number in range(marker.args[0] if marker else 1)])
+    try:
+        site.start()
+        yield site
+    finally:
+        site.close()

@@ -1,0 +1,154 @@
+"""A real engine in its own state folder, and ways to wait for it."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from pbstui.protocol.client import Client, EngineUnreachableError
+
+BIN = Path(sys.executable).parent
+
+
+def until(condition, timeout=40):
+    """Wait for `condition()` to be true, and return its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {condition}"
+        time.sleep(0.02)
+    return value
+
+
+async def eventually(condition, timeout=40):
+    """`until`, for tests that must keep their event loop running."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {condition}"
+        await asyncio.sleep(0.02)
+    return value
+
+
+def require(available, reason):
+    """Skip a test that this machine cannot run. CI has to run them all."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def is_alive(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+class Site:
+    """`pbstui daemon` as server `head`, with local nodes of 4 cpus and 8gb each."""
+
+    def __init__(self, folder, nodes):
+        self.home = folder / "home"
+        self.work = folder / "work"
+        self.work.mkdir()
+        self.nodes = nodes
+        self.daemon = None
+        self.env = {
+            **os.environ,
+            "PBSTUI_HOME": str(self.home),
+            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "LC_ALL": "C.UTF-8",
+        }
+
+    def start(self):
+        """Start the engine, or start it again, and wait for its nodes."""
+        is_new = not self.home.exists()
+        options = ["--server-name", "head", "--local-nodes", ",".join(self.nodes)]
+        self.daemon = subprocess.Popen(
+            [BIN / "pbstui", "daemon", *options], env=self.env, stdin=subprocess.DEVNULL
+        )
+        until(self._is_up)
+        for node in self.nodes if is_new else ():
+            sizes = {"resources_available.ncpus": "4", "resources_available.mem": "8gb"}
+            self.manage("set", "node", node, **sizes)
+
+    def stop(self, kill_jobs=False):
+        self.call("stop", kill_jobs=kill_jobs)
+        assert self.daemon.wait(40) == 0
+
+    def crash(self):
+        self.daemon.kill()
+        self.daemon.wait()
+
+    def close(self):
+        """Leave no engine, agent or job behind."""
+        if self.daemon.poll() is not None:
+            self.start()
+        try:
+            self.stop(kill_jobs=True)
+        finally:
+            self.crash()
+
+    def call(self, op, /, **arguments):
+        with Client("test", str(self.home)) as client:
+            return client.call(op, **arguments)
+
+    def items(self, op, /, **arguments):
+        with Client("test", str(self.home)) as client:
+            return list(client.stream(op, **arguments))
+
+    def manage(self, verb, kind, name="", /, **attributes):
+        changes = [[key, "=", str(value)] for key, value in attributes.items()]
+        self.call("manage", verb=verb, kind=kind, name=name, changes=changes)
+
+    def hook(self, name, event, source, **attributes):
+        self.manage("create", "hook", name, event=event, **attributes)
+        self.call("import_hook", name=name, text=source)
+
+    def run(self, *argv, stdin="", **options):
+        """Run a command in the working folder, whatever its exit status."""
+        options = {"env": self.env, "cwd": self.work, "timeout": 90, **options}
+        return subprocess.run(argv, input=stdin, capture_output=True, text=True, **options)
+
+    def ok(self, *argv, **options):
+        """Run a command that must succeed, and return what it printed."""
+        done = self.run(*argv, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.rstrip("\n")
+
+    def qsub(self, *options, script=""):
+        return self.ok("qsub", *options, stdin=script)
+
+    def job(self, job_id):
+        return self.items("jobs", job=job_id, finished=True)[0]
+
+    def node(self, name):
+        return self.items("list", kind="node", name=name)[0]
+
+    def wait_for(self, job_id, **expected):
+        """Wait until the job's attributes have these values, and return its status."""
+
+        def reached():
+            status = self.job(job_id)
+            return status if expected.items() <= status.items() else None
+
+        return until(reached)
+
+    def running(self, job_id):
+        return self.wait_for(job_id, substate=42)
+
+    def finished(self, job_id):
+        self.call("wait", job=job_id)
+        return self.job(job_id)
+
+    def accounting(self):
+        days = sorted((self.home / "server_priv/accounting").iterdir())
+        return [line for day in days for line in day.read_text().splitlines()]
+
+    def _is_up(self):
+        assert self.daemon.poll() is None, "the engine exited"
+        try:
+            return all("down" not in self.node(name)["state"] for name in self.nodes)
+        except EngineUnreachableError:
+            return False
