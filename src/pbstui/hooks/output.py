@@ -1,0 +1,45 @@
+"""Collects what one run of a hook prints, without ever making it wait."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+
+from pbstui.protocol.hooks import LogLine
+
+MAX_LINES = 200  # of printed lines, and again of logged ones
+MAX_BYTES = 64 * 1024
+PRINT_LEVEL = 4  # pbs.LOG_DEBUG
+
+
+class Output:
+    """A pipe for one run, so that a child left behind never writes into another run's log."""
+
+    def __init__(self) -> None:
+        self._reader, self.writer = os.pipe()
+        self._kept = b""
+        self._is_open = True
+        os.set_blocking(self._reader, False)
+        asyncio.get_running_loop().add_reader(self._reader, self._read)
+
+    def lines(self, job: str) -> list[LogLine]:
+        """What has been printed. The pipe stays open, and is drained, until its writers end."""
+        while self._is_open and len(self._kept) <= MAX_BYTES and self._read():
+            pass
+        lines = self._kept[:MAX_BYTES].decode(errors="surrogateescape").splitlines()
+        if len(lines) > MAX_LINES or len(self._kept) > MAX_BYTES:
+            lines[MAX_LINES:] = ["(further output is left out)"]
+        return [{"level": PRINT_LEVEL, "job": job, "text": line} for line in lines if line]
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self._reader, MAX_BYTES)
+        except BlockingIOError:
+            return False
+        if not data:
+            self._is_open = False
+            asyncio.get_running_loop().remove_reader(self._reader)
+            os.close(self._reader)
+        elif len(self._kept) <= MAX_BYTES:
+            self._kept += data
+        return bool(data)
