@@ -1,0 +1,21 @@
+"""Operands of the form `[name][@server]`. There is one server, so any other is an error."""
+
+from __future__ import annotations
+
+from pbstui.commands.program import CommandError
+from pbstui.protocol.client import Client
+
+
+def local_name(engine: Client, destination: str) -> str:
+    """What stands before the `@`."""
+    name, _, server = destination.partition("@")
+    check_server(engine, server)
+    return name
+
+
+def check_server(engine: Client, server: str) -> None:
+    if server in ("", "default", "active"):
+        return
+    own = engine.call("about")["server"]
+    if server.partition(":")[0].lower() not in (own.lower(), "localhost"):
+        raise CommandError(f"cannot connect to server {server}", f"this server is called {own}")

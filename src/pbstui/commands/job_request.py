@@ -1,0 +1,113 @@
+"""The options of qsub and qalter, turned into attributes. The engine checks their values."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+
+from pbstui.commands.options import Option, UsageError
+
+RESOURCE = "Resource_List."
+
+SHARED_OPTIONS = (
+    Option("-a date_time", "Start no earlier than [[[[CC]YY]MM]DD]hhmm[.SS]"),
+    Option("-A account", "Account to charge"),
+    Option("-e path", "File or folder for standard error"),
+    Option("-j oe|eo|n", "Join errors to the output (oe), or the reverse (eo)"),
+    Option("-l resource_list", "Resources, such as select=2:ncpus=4,walltime=1:00:00"),
+    Option("-N name", "Job name"),
+    Option("-o path", "File or folder for standard output"),
+    Option("-p priority", "From -1024 to 1023; higher starts first"),
+    Option("-P project", "Project"),
+    Option("-r y|n", "Whether the job may be run again"),
+    Option("-S shell", "Shell that runs the script"),
+    Option("-W attribute=value", "Other attributes, such as depend=afterok:12 or umask=022"),
+)
+
+# The `option` column of model.job_attributes, which takes too long to load for qsub.
+ATTRIBUTE_OF = {
+    "a": "Execution_Time",
+    "A": "Account_Name",
+    "e": "Error_Path",
+    "h": "Hold_Types",
+    "j": "Join_Path",
+    "J": "array_indices_submitted",
+    "N": "Job_Name",
+    "o": "Output_Path",
+    "p": "Priority",
+    "P": "project",
+    "q": "queue",
+    "r": "Rerunable",
+    "S": "Shell_Path_List",
+}
+
+
+def add_option(attributes: dict[str, str], letter: str, value: str) -> None:
+    """Add what one option sets. The first of two equal resources wins, and otherwise the last."""
+    try:
+        if letter == "l":
+            for name, text in _assignments(value):
+                attributes.setdefault(RESOURCE + name, text)
+        elif letter == "W":
+            attributes.update(_assignments(value))
+        elif letter == "J":
+            attributes[ATTRIBUTE_OF[letter]], capped, cap = value.partition("%")
+            if capped:
+                attributes["max_run_subjobs"] = cap
+        else:
+            attributes[ATTRIBUTE_OF[letter]] = _converted(letter, value)
+    except ValueError as error:
+        raise UsageError(f"illegal -{letter} value", str(error)) from None
+
+
+def split_commas(text: str) -> list[str]:
+    """The parts between commas. A quote that opens a value keeps the commas inside it."""
+    if "," not in text:
+        return [text]
+    part = r"""((?:=\s*"[^"]*"|=\s*'[^']*'|\\,|[^,])*)(?:,|\Z)"""
+    return [found for found in re.findall(part, text) if found]
+
+
+def unquoted(text: str) -> str:
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1] if is_quoted else text
+
+
+def working_folder() -> str:
+    """The current folder as the shell spells it, so that a path through a link stays one."""
+    spelled = os.environ.get("PWD", "")
+    try:
+        if os.path.isabs(spelled) and os.path.samefile(spelled, "."):
+            return spelled
+    except OSError:
+        pass
+    return os.getcwd()
+
+
+def _assignments(text: str) -> list[tuple[str, str]]:
+    """The pairs of `a=1,b=2`. A part with no `=` goes on the value before it, as in `depend`."""
+    pairs: list[tuple[str, str]] = []
+    for part in split_commas(text):
+        name, equals, value = (piece.strip() for piece in part.partition("="))
+        if name and equals:
+            pairs.append((name, unquoted(value)))
+        elif pairs and not equals:
+            pairs[-1] = pairs[-1][0], f"{pairs[-1][1]},{name}"
+        else:
+            raise ValueError(f"expected name=value, not '{part}'")
+    return pairs
+
+
+def _converted(letter: str, value: str) -> str:
+    if letter == "a" and value:
+        from pbstui.commands.dates import parse_date
+
+        return str(parse_date(value, time.time()))
+    if letter == "r":
+        if value not in ("y", "n"):
+            raise ValueError("expected y or n")
+        return str(value == "y")
+    if letter in "oe" and os.path.isdir(value) and not value.endswith("/"):
+        return value + "/"
+    return value

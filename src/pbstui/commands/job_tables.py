@@ -1,0 +1,115 @@
+"""qstat's two tables of jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pbstui.commands.tables import Status, fit, row, rule
+from pbstui.model.text import printable
+
+_UNSET = "-- "
+
+
+def owner(job: Status) -> str:
+    return str(job.get("Job_Owner", "")).partition("@")[0]
+
+
+class DefaultTable:
+    """What a plain qstat shows."""
+
+    def __init__(self, wide: bool) -> None:
+        self.names = ["Job_Name", "Job_Owner", "resources_used", "job_state", "queue"]
+        self._wide = wide
+        self._widths = (-30, -15, -16, 8, -1, -15) if wide else (-17, -16, -17, 8, -1, -16)
+
+    def header(self) -> Iterator[str]:
+        job_id, name, user = (-width for width in self._widths[:3])
+        yield f"{'Job id':{job_id}} {'Name':{name}} {'User':{user}} Time Use S Queue"
+        queue = "-" * (15 if self._wide else 5)
+        yield f"{'-' * (job_id - 1)}  {'-' * name} {'-' * (user - 1)}  -------- - {queue}"
+
+    def lines(self, job: Status) -> Iterator[str]:
+        yield row(
+            self._widths,
+            job["id"],
+            job.get("Job_Name", ""),
+            fit(owner(job), -self._widths[2] - 1),
+            job.get("resources_used.cput", 0),
+            job["job_state"],
+            job["queue"],
+        )
+
+
+class AlternateTable:
+    """What -a and its relatives show, with the hosts for -n and the comment for -s."""
+
+    def __init__(self, server: str, wide: bool, hosts: bool, comment: bool, one_line: bool) -> None:
+        self.names = ["Job_Name", "Job_Owner", "resources_used", "job_state", "queue"]
+        self.names += ["session_id", "Resource_List", *["exec_host"] * hosts]
+        self.names += ["comment"] * comment
+        self._server = server
+        self._one_line = one_line
+        self._text_width = 113 if wide else 73
+        left = (-30, -15, -15, -15, 8, 4, 5) if wide else (-15, -8, -8, -10, 6, 3, 3)
+        self._widths = (*left, 6, 5, -1, 5)
+
+    def header(self) -> Iterator[str]:
+        left = [-abs(width) for width in self._widths]
+        titles = "Job ID,Username,Queue,Jobname,SessID,NDS,TSK,Memory,Time,S,Time"
+        yield ""
+        yield f"{self._server}: "
+        yield row(left, *[""] * 7, "Req'd", "Req'd", "", "Elap").rstrip()
+        yield row(left, *titles.split(",")).rstrip()
+        yield rule(left)
+
+    def lines(self, job: Status) -> Iterator[str]:
+        clock = "cput" if "Resource_List.cput" in job else "walltime"
+        line = row(
+            self._widths,
+            job["id"],
+            owner(job),
+            job["queue"],
+            job.get("Job_Name", ""),
+            job.get("session_id", _UNSET),
+            job.get("Resource_List.nodect", _UNSET),
+            job.get("Resource_List.ncpus", _UNSET),
+            job.get("Resource_List.mem", _UNSET),
+            _without_seconds(job.get(f"Resource_List.{clock}")),
+            job["job_state"],
+            _without_seconds(job.get(f"resources_used.{clock}")),
+        )
+        extras = [*self._hosts(job), *self._comment(job)]
+        if self._one_line:
+            yield " ".join([line, *extras])
+        else:
+            yield line
+            yield from (f"   {extra}" for extra in extras)
+
+    def _hosts(self, job: Status) -> list[str]:
+        if "exec_host" not in self.names:
+            return []
+        hosts = printable(job.get("exec_host", " -- "))
+        if self._one_line:
+            return [hosts]
+        first, *others = hosts.split("+")
+        lines = [first]
+        for host in others:
+            if len(lines[-1]) + len(host) >= self._text_width:
+                lines.append("")
+            lines[-1] += f"+{host}"
+        return lines
+
+    def _comment(self, job: Status) -> list[str]:
+        if "comment" not in self.names:
+            return []
+        comment = printable(job.get("comment", " -- "))
+        if len(comment) > self._text_width:
+            return [comment[: self._text_width - 3] + "..."]
+        return [comment]
+
+
+def _without_seconds(duration: str | None) -> str:
+    if duration is None:
+        return _UNSET
+    hours, minutes, _ = duration.split(":")
+    return f"{hours}:{minutes}"[:5] if len(hours) < 5 else hours

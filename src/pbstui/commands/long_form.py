@@ -1,0 +1,64 @@
+"""The long form, with an attribute a line: `qstat -f` and `qmgr list`."""
+
+from __future__ import annotations
+
+import time
+from functools import lru_cache
+from typing import Any
+
+from pbstui.commands.tables import Status
+from pbstui.model.job_attributes import JOB
+from pbstui.model.text import printable
+from pbstui.model.values import Kind
+
+_TIMES = [name for name, attribute in JOB.items() if attribute.kind is Kind.TIME]
+_MARGIN = 79
+_TAB = 8
+
+_date = lru_cache(maxsize=1024)(time.ctime)
+
+
+def with_dates(job: dict[str, Any]) -> dict[str, Any]:
+    """The job's status, changed to hold dates for its times."""
+    for name in _TIMES:
+        if name in job:
+            job[name] = _date(job[name])
+    return job
+
+
+def long_form(heading: str, attributes: Status, fold: bool) -> str:
+    lines = [printable(heading)]
+    for name, value in attributes.items():
+        text = printable(_variables(value) if isinstance(value, dict) else str(value))
+        lead = f"    {name} = "
+        is_long = len(lead) + len(text) >= _MARGIN - 1
+        lines.append(lead + (_folded(text, len(lead)) if fold and is_long else text))
+    return "\n".join(lines) + "\n\n"
+
+
+def _variables(variables: Status) -> str:
+    return ",".join([f"{name}={text}".replace(",", "\\,") for name, text in variables.items()])
+
+
+def _folded(text: str, column: int) -> str:
+    """The text broken after commas, or else at the margin. Readers undo it by dropping `\\n\\t`.
+
+    As in PBS, the commas do not count towards a line's length.
+    """
+    items: list[str] = []
+    for item in text.split(","):
+        if column + len(item) < _MARGIN - 1:
+            column += len(item)
+            items.append(item)
+            continue
+        pieces = []
+        if items:
+            pieces.append("")
+            column = _TAB + 1
+        start = 0
+        while len(item) - start >= (room := max(_MARGIN - column, 1)):
+            pieces.append(item[start : start + room])
+            start, column = start + room, _TAB
+        column += len(item) - start
+        items.append("\n\t".join([*pieces, item[start:]]))
+    return ",".join(items)

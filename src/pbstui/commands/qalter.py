@@ -1,0 +1,34 @@
+"""qalter: change jobs."""
+
+from __future__ import annotations
+
+from pbstui.commands.each_job import for_each_job
+from pbstui.commands.job_request import SHARED_OPTIONS, add_option, working_folder
+from pbstui.commands.options import Arguments, Option, Syntax, UsageError
+from pbstui.commands.program import run
+
+SYNTAX = Syntax(
+    "qalter",
+    "Change jobs. Each job gets every change or none. An empty value unsets.",
+    "job_identifier...",
+    *SHARED_OPTIONS,
+    Option("-h hold_list", "Holds: some of u, o and s, or n for none"),
+)
+
+
+def main() -> None:
+    run(SYNTAX, _alter)
+
+
+def _alter(arguments: Arguments) -> int:
+    attributes: dict[str, str] = {}
+    for letter, value in arguments.options:
+        add_option(attributes, letter, value)
+    if not attributes:
+        raise UsageError(hint="name something to change, such as -l walltime=2:00:00")
+    request = {"attributes": attributes, "workdir": working_folder()}
+    return for_each_job(
+        SYNTAX.name,
+        arguments.operands,
+        lambda engine, job: engine.call("alter", job=job, **request),
+    )

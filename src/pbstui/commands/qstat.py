@@ -1,0 +1,193 @@
+"""qstat: show jobs, queues or the server."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pbstui.commands.destination import check_server, local_name
+from pbstui.commands.each_job import message_then_id, try_job
+from pbstui.commands.job_tables import AlternateTable, DefaultTable, owner
+from pbstui.commands.json_form import JsonListing, wants_json
+from pbstui.commands.long_form import long_form, with_dates
+from pbstui.commands.options import Arguments, Option, Syntax, UsageError
+from pbstui.commands.program import complain, run
+from pbstui.commands.queue_tables import limits_table, queue_table, server_table
+from pbstui.commands.tables import Status
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.client import Client
+
+SYNTAX = Syntax(
+    "qstat",
+    "Show jobs, queues (-Q, -q) or the server (-B).",
+    "[job_identifier | queue | @server ...]",
+    Option("-f", "Every attribute"),
+    Option("-F json", "With -f: as JSON"),
+    Option("-J", "Only arrays; with -t, only subjobs"),
+    Option("-t", "Subjobs too"),
+    Option("-w", "Wide columns; with -f, no folding"),
+    Option("-x", "Finished jobs too"),
+    Option("-a", "The alternate table, with requests and elapsed time"),
+    Option("-H", "Like -a, only finished jobs"),
+    Option("-i", "Like -a, only queued, held and waiting jobs"),
+    Option("-r", "Like -a, only running and suspended jobs"),
+    Option("-u user_list", "Like -a, only these users' jobs"),
+    Option("-n", "Like -a, with each job's hosts"),
+    Option("-s", "Like -a, with each job's comment"),
+    Option("-1", "With -n or -s: on the job's own line"),
+    Option("-Q", "Queues, with their jobs counted by state"),
+    Option("-q", "Queues, with their limits"),
+    Option("-B", "The server"),
+)
+
+_ALTERNATE = "aHirnsu"
+_STATES = {"H": "FX", "i": "QHW", "r": "RS"}
+
+
+def main() -> None:
+    run(SYNTAX, _show)
+
+
+def _show(arguments: Arguments) -> int:
+    _check(arguments)
+    with Client(SYNTAX.name) as engine:
+        if arguments.among("QqB"):
+            return _show_settings(engine, arguments)
+        return _show_jobs(engine, arguments)
+
+
+def _check(arguments: Arguments) -> None:
+    arguments.at_most_one("aHir")
+    subject = arguments.at_most_one("QqB")
+    for letter in arguments.among(_ALTERNATE) if subject else ():
+        arguments.at_most_one(subject + letter)
+    arguments.at_most_one("qf")
+    if "1" in arguments and not arguments.among("ns"):
+        raise UsageError("conflicting options.", "-1 goes with -n or -s")
+    if wants_json(arguments) and "f" not in arguments:
+        raise UsageError("conflicting options.", "-F json goes with -f")
+
+
+def _show_jobs(engine: Client, arguments: Arguments) -> int:
+    request: dict[str, object] = {
+        "finished": bool(arguments.among("xH")),
+        "subjobs": "t" in arguments,
+    }
+    listing = None
+    show: Callable[[dict[str, Any]], object]
+    if wants_json(arguments):
+        listing = JsonListing(engine.call("about")["server"], "Jobs")
+        show = lambda job: listing.add(job.pop("id"), with_dates(job))  # noqa: E731
+    elif "f" in arguments:
+        fold = "w" not in arguments
+        show = lambda job: sys.stdout.write(  # noqa: E731
+            long_form(f"Job Id: {job.pop('id')}", with_dates(job), fold)
+        )
+    else:
+        table = _table(engine, arguments)
+        request["names"] = table.names
+        header = table.header()  # used up by the first job, so that no jobs means no output
+        show = lambda job: _write([*header, *table.lines(job)])  # noqa: E731
+
+    def show_job(engine: Client, job_id: str) -> None:
+        for job in filter(_kind_filter(arguments), engine.stream("jobs", job=job_id, **request)):
+            show(job)
+
+    def show_queue(queue: str) -> None:
+        users = _users(arguments)
+        narrowed = {"queue": queue, "user": users[0] if len(users) == 1 else ""}
+        states = _STATES.get(arguments.at_most_one("Hir"))
+        jobs = engine.stream("jobs", **request, **{k: v for k, v in narrowed.items() if v})
+        for job in filter(_kind_filter(arguments), jobs):
+            if (not states or job["job_state"] in states) and (not users or owner(job) in users):
+                show(job)
+
+    status = 0
+    try:
+        for operand in arguments.operands or [""]:
+            if operand[:1].isdigit():
+                status = try_job(engine, operand, show_job, _wording) or status
+            else:
+                status = _try_queue(show_queue, local_name(engine, operand)) or status
+    finally:
+        if listing:
+            listing.close()
+    return status
+
+
+def _table(engine: Client, arguments: Arguments) -> DefaultTable | AlternateTable:
+    if not arguments.among(_ALTERNATE):
+        return DefaultTable(wide="w" in arguments)
+    return AlternateTable(
+        engine.call("about")["server"],
+        wide="w" in arguments,
+        hosts="n" in arguments,
+        comment="s" in arguments,
+        one_line="1" in arguments,
+    )
+
+
+def _kind_filter(arguments: Arguments) -> Callable[[Status], bool] | None:
+    if "J" not in arguments:
+        return None
+    if "t" in arguments:
+        return lambda job: "[" in job["id"] and "[]" not in job["id"]
+    return lambda job: "[]" in job["id"]
+
+
+def _users(arguments: Arguments) -> list[str]:
+    names = ",".join(arguments.values("u")).split(",") if "u" in arguments else []
+    return [name.strip().partition("@")[0] for name in names]
+
+
+def _wording(error: PbsError, job_id: str) -> str:
+    if error.code is Code.FINISHED:
+        return f"{job_id} Job has finished, use -x or -H to obtain historical job information"
+    return message_then_id(error, job_id)
+
+
+def _try_queue(act: Callable[[str], object], queue: str) -> int:
+    try:
+        act(queue)
+    except PbsError as error:
+        complain(f"qstat: {error.message} {queue}", error.hint)
+        return error.exit_status
+    return 0
+
+
+def _show_settings(engine: Client, arguments: Arguments) -> int:
+    """Show queues, or the server."""
+    found: list[Any] = []
+
+    def fetch(queue: str) -> None:
+        found.extend(engine.stream("list", kind="queue", **({"name": queue} if queue else {})))
+
+    status = 0
+    for operand in arguments.operands or [""]:
+        if "B" in arguments:
+            check_server(engine, operand.lstrip("@"))
+            found.extend(engine.stream("list", kind="server"))
+        else:
+            status = _try_queue(fetch, local_name(engine, operand)) or status
+    section = "Server" if "B" in arguments else "Queue"
+    if wants_json(arguments):
+        listing = JsonListing(engine.call("about")["server"], section)
+        for item in found:
+            listing.add(item.pop("name"), item)
+        listing.close()
+    elif "f" in arguments:
+        for item in found:
+            heading = f"{section}: {item.pop('name')}"
+            sys.stdout.write(long_form(heading, item, fold="w" not in arguments))
+    elif "B" in arguments:
+        _write(server_table(found))
+    elif found and "Q" in arguments:
+        _write(queue_table(found))
+    elif found:
+        _write(limits_table(found, engine.call("about")["server"]))
+    return status
+
+
+def _write(lines: Iterable[str]) -> None:
+    sys.stdout.write("\n".join(lines) + "\n")

@@ -1,0 +1,188 @@
+"""qsub: submit a job."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from pbstui.commands.job_request import (
+    RESOURCE,
+    SHARED_OPTIONS,
+    add_option,
+    split_commas,
+    unquoted,
+    working_folder,
+)
+from pbstui.commands.job_script import directives, read_script, split_words
+from pbstui.commands.options import Arguments, Option, Syntax, UsageError
+from pbstui.commands.program import CommandError, advise, complain, run
+from pbstui.model.errors import PbsError
+from pbstui.protocol.client import Client, EngineUnreachableError
+
+SYNTAX = Syntax(
+    "qsub",
+    "Submit a job. The command line overrides the script's #PBS lines.",
+    "[script | - | -- program [argument...]]",
+    *SHARED_OPTIONS,
+    Option("-C prefix", "What starts a directive, instead of #PBS; empty for no directives"),
+    Option("-h", "Hold the job until qrls"),
+    Option("-J indices[%cap]", "Make an array, such as 1-100:2 or 3,7-9; at most cap run at once"),
+    Option("-q queue", "Queue"),
+    Option("-v variable_list", "Variables for the job, such as A=1,B='x,y',HOME"),
+    Option("-V", "Pass on the whole environment"),
+    Option("-z", "Do not print the job's id"),
+)
+
+_ORIGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
+_MAX_NAME = 236
+_NOT_RUN = 3  # the exit status of a blocking qsub whose job was deleted
+
+
+class Request:
+    """What the options of one source ask for: the command line, or a script's directives."""
+
+    def __init__(self) -> None:
+        self.attributes: dict[str, str] = {}
+        self.variables: dict[str, str] = {}
+        self.switches: set[str] = set()
+        self.lines: dict[str, int] = {}  # the directive that gave each attribute
+
+    def add(self, arguments: Arguments) -> None:
+        for letter, value in arguments.options:
+            if letter == "v":
+                self.variables.update(_variables(value))
+            elif letter in "CVz":
+                self.switches.add(letter)
+            else:
+                add_option(self.attributes, letter, "u" if letter == "h" else value)
+
+    def add_directive(self, number: int, text: str) -> None:
+        before = dict(self.attributes)
+        try:
+            arguments = SYNTAX.parse(split_words(text))
+            if stray := arguments.operands or [n for n, _ in arguments.options if len(n) > 1]:
+                raise ValueError(f"'{stray[0]}' is not an option: quote a value that has spaces")
+            self.add(arguments)
+        except (UsageError, ValueError) as error:
+            cause = ": ".join(filter(None, error.args))
+            raise CommandError(f"directive error: {text} (line {number})", cause) from None
+        self.lines.update({name: number for name, _ in self.attributes.items() - before.items()})
+
+    def override(self, other: Request) -> None:
+        self.attributes.update(other.attributes)
+        self.variables.update(other.variables)
+        self.switches |= other.switches
+        for name in other.attributes:
+            self.lines.pop(name, None)
+
+    def line_of(self, subject: str) -> int | None:
+        """The directive, if any, that holds what the engine refused."""
+        name = f"{RESOURCE}select" if subject.startswith("select.") else subject
+        return next((line for key, line in self.lines.items() if key.lower() == name.lower()), None)
+
+
+def main() -> None:
+    run(SYNTAX, _submit)
+
+
+def _submit(arguments: Arguments) -> int:
+    typed = Request()
+    typed.add(arguments)
+    request = Request()
+    work: dict[str, object]
+    if arguments.verbatim is not None:
+        if not arguments.verbatim or arguments.operands != arguments.verbatim:
+            raise UsageError(hint="give either a script, or -- and a program")
+        work, name = {"program": arguments.verbatim}, "STDIN"
+    else:
+        if len(arguments.operands) > 1:
+            raise UsageError(hint="a script takes no arguments: pass values with -v NAME=value")
+        path = "".join(arguments.operands) if arguments.operands else "-"
+        script = read_script(path)
+        work, name = {"script": script}, "STDIN" if path == "-" else default_name(path)
+        prefix = arguments.last("C", os.environ.get("PBS_DPREFIX", "#PBS"))
+        for number, text in directives(script, prefix):
+            request.add_directive(number, text)
+    request.override(typed)
+    job_id = _send(request, name, work)
+    if "z" not in request.switches:
+        print(job_id, flush=True)
+    return _wait(job_id) if _blocks(request.attributes) else 0
+
+
+def default_name(path: str) -> str:
+    """The script's base name, made fit to be a job's name."""
+    name = os.path.basename(path)[:_MAX_NAME]
+    return "".join(letter if letter.isprintable() and letter != " " else "_" for letter in name)
+
+
+def _send(request: Request, name: str, work: dict[str, object]) -> str:
+    variables = {
+        **{f"PBS_O_{name}": os.environ[name] for name in _ORIGIN_VARIABLES if name in os.environ},
+        "PBS_O_SYSTEM": os.uname().sysname,
+    }
+    if "V" in request.switches:
+        # Inside a job, the environment describes that job and not the new one.
+        variables |= {key: text for key, text in os.environ.items() if not key.startswith("PBS_O_")}
+    with Client(SYNTAX.name) as engine:
+        try:
+            job_id: str = engine.call(
+                "submit",
+                **work,
+                workdir=working_folder(),
+                attributes={"Job_Name": name, **request.attributes},
+                variables=variables | request.variables,
+                arguments=" ".join(sys.argv[1:]),
+            )
+        except PbsError as error:
+            if line := request.line_of(error.subject):
+                error.hint = f"line {line} of the script: {error.hint or error.subject}"
+            if error.subject[:1].isdigit():
+                error.message += f" {error.subject}"
+            raise
+    return job_id
+
+
+def _variables(text: str) -> dict[str, str]:
+    variables = {}
+    for part in split_commas(text):
+        name, equals, value = part.lstrip().partition("=")
+        if equals and name:
+            variables[name] = unquoted(value).replace("\\,", ",")
+        elif name in os.environ:
+            variables[name] = os.environ[name]
+        else:
+            hint = (
+                f"'{name}' is not an exported variable; quote a value with commas: -v \"A='x,y'\""
+            )
+            raise UsageError("cannot send environment with the job", hint)
+    return variables
+
+
+def _blocks(attributes: dict[str, str]) -> bool:
+    for name, text in attributes.items():
+        if name.lower() == "block" and text:
+            from pbstui.model.values import Kind
+
+            return Kind.BOOLEAN.parse(text) == "True"
+    return False
+
+
+def _wait(job_id: str) -> int:
+    """The job's exit status. Jobs outlive a restart of the engine, and so does the wait."""
+    has_told = False
+    while True:
+        try:
+            with Client(SYNTAX.name) as engine:
+                status: int | None = engine.call("wait", job=job_id)
+            break
+        except EngineUnreachableError:
+            if not has_told:
+                advise(f"the engine is down; still waiting for {job_id}")
+            has_told = True
+            time.sleep(0.5)
+    if status is None:
+        complain(f"qsub: Job {job_id} was deleted", f"tracejob {job_id} tells why")
+        return _NOT_RUN
+    return status & 0xFF
