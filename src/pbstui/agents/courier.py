@@ -1,0 +1,170 @@
+"""Reading and writing users' files with exactly their rights, through a warm worker for each."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import itertools
+import socket
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pbstui.protocol.frames import MAX_FRAME, pack, receive_frame
+
+if TYPE_CHECKING:
+    from pbstui.protocol.frames import Frame
+
+# A worker takes requests for this long. So none idles, and a change of groups soon counts.
+SHIFT_SECONDS = 60.0
+_PROGRAM = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from pbstui.agents.courier_worker import work; work(*sys.argv[2:])"
+)
+
+
+class CourierError(Exception):
+    """The file cannot be read or written. The text names it and says why."""
+
+
+class _WorkerLostError(CourierError):
+    pass
+
+
+class Couriers:
+    def __init__(self) -> None:
+        self._on_duty: dict[str, _Worker] = {}
+        self._shifts: set[asyncio.Task[None]] = set()
+
+    async def write(self, user: str, path: str, offset: int, data: bytes, umask: int) -> None:
+        """Offset 0 creates or empties the file. Past its end, the data goes at the end."""
+        request = {"op": "write", "path": path, "offset": offset, "umask": umask}
+        await self._ask(user, {**request, "data": base64.b64encode(data).decode()})
+
+    async def read(self, user: str, path: str, offset: int, size: int) -> tuple[bytes, int]:
+        """At most `size` bytes, and the file's length. A negative offset counts from the end."""
+        size = min(size, MAX_FRAME // 2)
+        reply = await self._ask(user, {"op": "read", "path": path, "offset": offset, "size": size})
+        return base64.b64decode(reply["data"]), reply["total"]
+
+    async def close(self) -> None:
+        """End the workers. Calls that still wait are cancelled, since their files did not fail."""
+        for worker in self._on_duty.values():
+            worker.cancel()
+        self._on_duty.clear()
+        for shift in self._shifts:
+            shift.cancel()
+        await asyncio.gather(*self._shifts, return_exceptions=True)
+
+    async def _ask(self, user: str, request: Frame) -> Frame:
+        try:
+            return await self._worker(user).ask(request)
+        except _WorkerLostError:  # as when an epilogue kills all of a user's processes
+            return await self._worker(user).ask(request)
+
+    def _worker(self, user: str) -> _Worker:
+        worker = self._on_duty.get(user)
+        if worker is None or not worker.takes_requests:
+            worker = self._on_duty[user] = _Worker(user)
+            shift = asyncio.create_task(worker.run())
+            self._shifts.add(shift)
+            shift.add_done_callback(self._shifts.discard)
+        return worker
+
+
+class _Worker:
+    """The parent's end of one `courier_worker` process."""
+
+    def __init__(self, user: str) -> None:
+        self.takes_requests = True
+        self._user = user
+        self._numbers = itertools.count()
+        self._waiting: dict[int, asyncio.Future[Frame]] = {}
+        self._unsent: list[bytes] = []
+        self._writer: asyncio.StreamWriter | None = None
+
+    async def ask(self, request: Frame) -> Frame:
+        number = next(self._numbers)
+        frame = pack({"ask": number, **request})
+        if self._writer:
+            self._writer.write(frame)
+        else:
+            self._unsent.append(frame)
+        self._waiting[number] = asyncio.get_running_loop().create_future()
+        try:
+            reply = await self._waiting[number]
+        finally:
+            del self._waiting[number]
+            self._close_if_done()
+        if "error" in reply:
+            raise CourierError(reply["error"])
+        return reply
+
+    def cancel(self) -> None:
+        for waiting in self._waiting.values():
+            waiting.cancel()
+
+    async def run(self) -> None:
+        try:
+            async with contextlib.AsyncExitStack() as cleanup:
+                try:
+                    await self._take_replies(await self._start(cleanup))
+                except (OSError, EOFError) as error:
+                    self._fail(getattr(error, "strerror", None) or "it was killed")
+        finally:
+            self.cancel()
+
+    async def _start(self, cleanup: contextlib.AsyncExitStack) -> asyncio.StreamReader:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            reader, writer = await asyncio.open_unix_connection(sock=ours)
+            cleanup.callback(writer.transport.abort)
+            arguments = [str(Path(__file__).parents[2]), self._user, str(theirs.fileno())]
+            process = await asyncio.create_subprocess_exec(
+                *[sys.executable, "-IS", "-c", _PROGRAM, *arguments],
+                env={},
+                cwd="/",
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.DEVNULL,
+                stderr=asyncio.subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        cleanup.push_async_callback(_end, process)
+        timer = asyncio.get_running_loop().call_later(SHIFT_SECONDS, self._end_shift)
+        cleanup.callback(timer.cancel)
+        writer.write(b"".join(self._unsent))
+        self._unsent.clear()
+        self._writer = writer
+        return reader
+
+    async def _take_replies(self, reader: asyncio.StreamReader) -> None:
+        while True:
+            reply = await receive_frame(reader)
+            waiting = self._waiting.get(reply["ask"])
+            if waiting and not waiting.done():
+                waiting.set_result(reply)
+
+    def _fail(self, cause: str) -> None:
+        self.takes_requests = False
+        for waiting in self._waiting.values():
+            if not waiting.done():
+                message = f"the process that handles {self._user}'s files failed: {cause}"
+                waiting.set_exception(_WorkerLostError(message))
+
+    def _end_shift(self) -> None:
+        self.takes_requests = False
+        self._close_if_done()
+
+    def _close_if_done(self) -> None:
+        if self._writer and not self.takes_requests and not self._waiting:
+            self._writer.transport.abort()
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    """Its user may have stopped it, and a dead file server may keep it even from dying."""
+    with contextlib.suppress(ProcessLookupError):
+        process.kill()
+    with contextlib.suppress(asyncio.TimeoutError):
+        await asyncio.wait_for(process.wait(), 2)

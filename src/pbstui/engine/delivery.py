@@ -1,0 +1,87 @@
+"""Bringing a job's output from its node to the path that its owner asked for."""
+
+import asyncio
+import base64
+import os
+from collections.abc import Hashable
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from pbstui.agents.courier import CourierError, Couriers
+from pbstui.engine.links import Links, RefusedError
+from pbstui.protocol.agent import Output, Stream
+
+CHUNK = 512 * 1024
+# For each user and node. This bounds the engine's memory, and leaves a link room for reports.
+_STREAMS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Parcel:
+    node: str
+    job: str
+    run: int
+    stream: Stream
+    output: Output
+    user: str
+    host: str | None  # the node whose agent writes the file; None for this machine
+    path: str
+    offset: int  # where this run's output starts in the file, since a rerun appends
+    umask: int
+
+
+class Delivery:
+    def __init__(self, links: Links) -> None:
+        self._links = links
+        self._couriers = Couriers()
+        self._gates: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+
+    async def deliver(self, parcel: Parcel) -> None:
+        """Write the parcel. Doing so again changes nothing.
+
+        Raises `CourierError` if it cannot be done, and `LinkError` if it can be tried again.
+        """
+        if parcel.path == os.devnull:
+            return
+        # Jobs that share a path take turns, so that the file is one job's output and no mixture.
+        async with self._gate((parcel.user, parcel.host, parcel.path), 1):
+            try:
+                if (data := parcel.output["data"]) is not None:
+                    await self._write(parcel, 0, base64.b64decode(data))
+                else:
+                    async with self._gate((parcel.user, parcel.node), _STREAMS_AT_ONCE):
+                        await self._stream(parcel)
+            except RefusedError as error:
+                raise CourierError(str(error)) from None
+
+    async def read(self, user: str, path: str, offset: int, size: int) -> tuple[bytes, int]:
+        """Part of a file on this machine, read with the user's rights, and its whole length."""
+        return await self._couriers.read(user, path, offset, size)
+
+    async def close(self) -> None:
+        await self._couriers.close()
+
+    def _gate(self, key: Hashable, width: int) -> asyncio.Semaphore:
+        return self._gates.setdefault(key, asyncio.Semaphore(width))
+
+    async def _stream(self, parcel: Parcel) -> None:
+        order = {"op": "read_output", "job": parcel.job, "run": parcel.run, "stream": parcel.stream}
+        done, total = 0, parcel.output["size"]
+        while True:
+            part = {"offset": done, "size": min(CHUNK, total - done)}
+            data = base64.b64decode((await self._links.ask(parcel.node, order | part))["data"])
+            if not data and done < total:
+                raise CourierError(f"only {done} of its {total} bytes are left on {parcel.node}")
+            await self._write(parcel, done, data)
+            done += len(data)
+            if done >= total:
+                return
+
+    async def _write(self, parcel: Parcel, position: int, data: bytes) -> None:
+        offset = parcel.offset + position
+        if parcel.host is None:
+            await self._couriers.write(parcel.user, parcel.path, offset, data, parcel.umask)
+        else:
+            file = {"user": parcel.user, "path": parcel.path, "umask": parcel.umask}
+            part = {"offset": offset, "data": base64.b64encode(data).decode()}
+            await self._links.ask(parcel.host, {"op": "write_file", **file, **part})

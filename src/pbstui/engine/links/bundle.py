@@ -1,0 +1,34 @@
+"""The zip that goes to the nodes, built from the installed package."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pbstui
+from pbstui.agents import attach
+
+_PACKAGES = ("agents", "commands", "hooks", "model", "protocol")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    archive: bytes
+    digest: str
+    installer: str  # the source of `attach`, which goes ahead of the zip
+
+
+@cache
+def bundle() -> Bundle:
+    """Built once, so that an upgrade under a running engine does not reach its nodes."""
+    root = Path(pbstui.__file__).parent
+    paths = [root / "__init__.py"]
+    paths += [path for package in _PACKAGES for path in (root / package).rglob("[!.]*.py")]
+    files = {str(path.relative_to(root.parent)): path.read_bytes() for path in sorted(paths)}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)  # with a fixed date
+    installer = files["pbstui/agents/attach.py"].decode()
+    return Bundle(buffer.getvalue(), attach.content_digest(files), installer)

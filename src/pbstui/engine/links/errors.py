@@ -1,0 +1,25 @@
+"""The ways in which reaching an agent fails."""
+
+_LONGEST_CAUSE = 600
+
+
+class LinkError(Exception):
+    """Its text is the cause, as one plain line, whatever a node may have printed."""
+
+    def __init__(self, cause: str) -> None:
+        printable = "".join(letter if letter.isprintable() else " " for letter in cause)
+        super().__init__(" ".join(printable.split())[:_LONGEST_CAUSE])
+
+
+class RefusedError(LinkError):
+    """The agent answered, with an error."""
+
+
+class UnknownHostKeyError(LinkError):
+    def __init__(self, node: str, host: str, fingerprint: str) -> None:
+        super().__init__(
+            f"the host key of {host} is unknown ({fingerprint}); "
+            f"run `pbstui node add {node}` to accept it"
+        )
+        self.host = host  # the node, or a jump host on the way to it
+        self.fingerprint = fingerprint

@@ -1,0 +1,76 @@
+"""The links to all nodes, by name."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from pbstui.engine.links.bundle import bundle
+from pbstui.engine.links.deploy import LOCAL_COMMAND, deploy
+from pbstui.engine.links.errors import LinkError
+from pbstui.engine.links.link import Address, Consent, Link, Listener
+from pbstui.engine.links.pipe import Pipe, local_pipe
+from pbstui.protocol.agent import Answer
+
+
+class Links:
+    def __init__(self, home: Path, cluster_id: str, listener: Listener) -> None:
+        """`cluster_id` keeps this engine's agents apart from another's on the same nodes."""
+        self._home = home.absolute()
+        self._cluster_id = cluster_id
+        self._listener = listener
+        self._links: dict[str, Link] = {}
+        self._leaving: dict[asyncio.Task[None], str] = {}
+        bundle()  # now, while the installed files are the ones that this engine runs
+
+    def open(self, node: str, address: Address) -> None:
+        """Keep the node connected from now on. A new address makes it connect again."""
+        if link := self._links.get(node):
+            link.redirect(address)
+        else:
+            after = [leaving for leaving, name in self._leaving.items() if name == node]
+            self._links[node] = Link(node, address, self._connect, self._listener, after)
+
+    async def attempt(
+        self, node: str, *, accept_new: bool = False, accept: Collection[str] = ()
+    ) -> None:
+        """Try now, and return once the listener has the agent's "ready". Raises `LinkError`.
+
+        An unknown host key is taken with `accept_new`, or if its fingerprint is in `accept`.
+        """
+        await self._link(node).attempt(accept_new, accept)
+
+    def send(self, node: str, order: Mapping[str, Any]) -> None:
+        """Orders arrive in order. They are dropped while the link is down."""
+        if link := self._links.get(node):
+            link.send(order)
+
+    async def ask(self, node: str, order: Mapping[str, Any]) -> Answer:
+        """Raises `LinkError` if the link is down or drops, and `RefusedError` for an error."""
+        return await self._link(node).ask(order)
+
+    async def remove(self, node: str) -> None:
+        """End the node's agent and its jobs if it can be reached, and stop trying."""
+        if link := self._links.pop(node, None):
+            leaving = asyncio.create_task(link.retire())
+            self._leaving[leaving] = node
+            leaving.add_done_callback(self._leaving.pop)
+            await asyncio.shield(leaving)
+
+    async def close(self, *, retire: bool) -> None:
+        """Drop every link. With `retire`, the agents and their jobs end first."""
+        links, self._links = self._links.values(), {}
+        endings = [link.retire() if retire else link.close() for link in links]
+        await asyncio.gather(*endings, *self._leaving)
+
+    def _link(self, node: str) -> Link:
+        if node not in self._links:
+            raise LinkError(f"there is no link to node {node}")
+        return self._links[node]
+
+    @contextlib.asynccontextmanager
+    async def _connect(self, node: str, address: Address, consent: Consent) -> AsyncIterator[Pipe]:
+        async with local_pipe(LOCAL_COMMAND) as pipe:
+            await deploy(pipe, node, self._cluster_id, self._home / "nodes")
+            yield pipe

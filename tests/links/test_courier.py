@@ -1,0 +1,156 @@
+import asyncio
+import os
+import pwd
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pbstui.agents import courier
+from pbstui.agents.courier import CourierError, Couriers
+from tests.support import eventually, is_alive, require, until
+
+ME = pwd.getpwuid(os.geteuid()).pw_name
+
+
+@pytest.fixture
+async def couriers():
+    couriers = Couriers()
+    yield couriers
+    await couriers.close()
+    assert not workers()
+
+
+@pytest.fixture
+def nobody():
+    require(os.geteuid() == 0, "acting as another user needs root")
+    return pwd.getpwnam("nobody")
+
+
+def workers(parent="self"):
+    tasks = Path(f"/proc/{parent}/task").iterdir()
+    children = [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+    return [pid for pid in children if b"courier_worker" in command_line(pid)]
+
+
+def command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
+
+
+async def test_offsets_empty_overwrite_and_append(couriers, tmp_path):
+    path = tmp_path / os.fsdecode(b"out \xff")
+    path.write_bytes(b"an older job's output")
+    for offset, data in [(0, b"one"), (3, b"two"), (3, b"two"), (1000, b"\xff\0")]:
+        await couriers.write(ME, str(path), offset, data, 0o077)
+    assert path.read_bytes() == b"onetwo\xff\0"
+    assert await couriers.read(ME, str(path), 3, 3) == (b"two", 8)
+    assert await couriers.read(ME, str(path), -2, 100) == (b"\xff\0", 8)
+    assert await couriers.read(ME, str(path), -100, 3) == (b"one", 8)
+    assert await couriers.read(ME, str(path), 100, 3) == (b"", 8)
+
+
+async def test_one_worker_writes_many_files_with_their_own_umasks(couriers, tmp_path):
+    umasks = {tmp_path / str(number): number % 0o100 for number in range(300)}
+    await asyncio.gather(*(couriers.write(ME, str(p), 0, b"", mask) for p, mask in umasks.items()))
+    assert all(path.stat().st_mode & 0o777 == 0o666 & ~mask for path, mask in umasks.items())
+    assert len(workers()) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("missing/out", "No such file"), (".", "Is a directory"), ("a\0b", "null byte")],
+)
+async def test_a_bad_path_is_named(couriers, tmp_path, name, cause):
+    with pytest.raises(CourierError, match=f"{tmp_path}.*{cause}"):
+        await couriers.write(ME, f"{tmp_path}/{name}", 0, b"x", 0)
+
+
+async def test_devices(couriers):
+    await couriers.write(ME, "/dev/null", 5, b"x", 0)
+    assert await couriers.read(ME, "/dev/zero", 0, 10) == (b"", 0)
+    with pytest.raises(CourierError, match="No space left"):
+        await couriers.write(ME, "/dev/full", 0, b"x", 0)
+
+
+async def test_a_stuck_fifo_holds_up_only_its_own_write(couriers, tmp_path):
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    with pytest.raises(CourierError, match="fifo"):
+        await couriers.write(ME, str(fifo), 0, b"nobody reads this", 0)
+    reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+    stuck = asyncio.create_task(couriers.write(ME, str(fifo), 0, bytes(1_000_000), 0))
+    await couriers.write(ME, str(tmp_path / "other"), 0, b"x", 0)
+    assert await couriers.read(ME, str(fifo), 0, 10) == (b"", 0)
+    assert not stuck.done()
+    await couriers.close()
+    await asyncio.wait([stuck])
+    assert stuck.cancelled()
+    os.close(reader)
+
+
+async def test_the_owner_has_only_their_own_rights(couriers, scratch, nobody):
+    secret, theirs = scratch / "secret", scratch / "theirs"
+    secret.write_text("root's")
+    secret.chmod(0o660)
+    theirs.mkdir()
+    os.chown(theirs, nobody.pw_uid, nobody.pw_gid)
+    (theirs / "link").symlink_to(secret)
+    await couriers.write("nobody", str(theirs / "out"), 0, b"x", 0o077)
+    written = (theirs / "out").stat()
+    assert (written.st_uid, written.st_gid) == (nobody.pw_uid, nobody.pw_gid)
+    with pytest.raises(CourierError, match="Permission denied"):
+        await couriers.write("nobody", str(theirs / "link"), 0, b"x", 0)
+    with pytest.raises(CourierError, match="Permission denied"):
+        await couriers.read("nobody", str(theirs / "link"), 0, 10)
+    assert secret.read_text() == "root's"
+
+
+async def test_no_output_path_leads_into_the_workers_connection(couriers):
+    await couriers.write(ME, "/dev/stdout", 0, b"not a frame", 0)
+    [worker] = workers()
+    descriptor = command_line(worker).split(b"\0")[-2].decode()
+    with pytest.raises(CourierError, match="No such device"):
+        await couriers.write(ME, f"/dev/fd/{descriptor}", 0, b"not a frame", 0)
+    assert workers() == [worker]
+
+
+async def test_an_unknown_user_is_refused(couriers, tmp_path):
+    with pytest.raises(CourierError, match="there is no user no-such-user"):
+        await couriers.write("no-such-user", str(tmp_path / "out"), 0, b"", 0)
+    assert not (tmp_path / "out").exists()
+
+
+async def test_a_killed_worker_loses_nothing(couriers, tmp_path):
+    await couriers.write(ME, os.devnull, 0, b"", 0)
+    os.kill(workers()[0], signal.SIGKILL)
+    await couriers.write(ME, str(tmp_path / "out"), 0, b"x", 0)
+    assert (tmp_path / "out").read_bytes() == b"x"
+
+
+async def test_an_idle_worker_ends(couriers, tmp_path, monkeypatch):
+    monkeypatch.setattr(courier, "SHIFT_SECONDS", 0)
+    for text in (b"first", b"second"):
+        await couriers.write(ME, str(tmp_path / "out"), 0, text, 0)
+        assert (tmp_path / "out").read_bytes() == text
+        await eventually(lambda: not workers())
+
+
+def test_a_worker_ends_with_its_parent():
+    program = f"""if True:
+        import asyncio
+        from pbstui.agents.courier import Couriers
+        async def main():
+            await Couriers().write({ME!r}, "/dev/null", 0, b"", 0)
+            print(flush=True)
+            await asyncio.sleep(100)
+        asyncio.run(main())"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        [worker] = workers(parent.pid)
+        parent.kill()
+    until(lambda: not is_alive(worker))
