@@ -1,0 +1,1 @@
+"""The agent that runs jobs on a node, which PBS calls the MoM."""

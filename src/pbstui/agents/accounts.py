@@ -1,0 +1,63 @@
+"""The account that a job runs as."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import pwd
+from typing import NamedTuple
+
+_FRESH_SECONDS = 1  # long enough that a burst of subjobs shares one look-up
+
+
+class AccountError(Exception):
+    """This node cannot run jobs as the user."""
+
+
+class Account(NamedTuple):
+    name: str
+    uid: int
+    gid: int
+    groups: list[int]
+    home: str
+    shell: str
+
+    def own(self, path: str) -> None:
+        if os.geteuid() == 0:
+            os.chown(path, self.uid, self.gid, follow_symlinks=False)
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"#{uid}"  # which is nobody's name
+
+
+class Accounts:
+    """Looks users up on a thread, as a directory service can be slow."""
+
+    def __init__(self, node: str) -> None:
+        self._node = node
+        self._recent: dict[str, asyncio.Future[Account]] = {}
+
+    async def find(self, name: str) -> Account:
+        if name not in self._recent:
+            loop = asyncio.get_running_loop()
+            self._recent[name] = loop.run_in_executor(None, self._look_up, name)
+            loop.call_later(_FRESH_SECONDS, self._recent.pop, name)
+        return await asyncio.shield(self._recent[name])
+
+    def _look_up(self, name: str) -> Account:
+        try:
+            entry = pwd.getpwnam(name)
+        except KeyError:
+            raise AccountError(f"user {name} has no account on {self._node}") from None
+        if os.geteuid() not in (0, entry.pw_uid):
+            raise AccountError(
+                f"the agent on {self._node} runs as {user_name(os.geteuid())}, "
+                f"and only root can run a job as {name}"
+            )
+        groups = os.getgrouplist(name, entry.pw_gid)
+        shell = entry.pw_shell or "/bin/sh"
+        return Account(name, entry.pw_uid, entry.pw_gid, groups, entry.pw_dir, shell)

@@ -1,0 +1,196 @@
+"""The agent's side of its conversation with the engine, which `protocol.agent` describes."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import logging
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from pbstui.agents.accounts import Accounts, user_name
+from pbstui.agents.callers import Callers
+from pbstui.agents.courier import CourierError, Couriers
+from pbstui.agents.host import LoadGauge, boot_id, host_resources
+from pbstui.agents.link import Link
+from pbstui.agents.node_hooks import PERIODIC, NodeHooks
+from pbstui.agents.notices import Notices
+from pbstui.agents.run import Node, Run
+from pbstui.agents.runs import Runs, unknown_run
+from pbstui.agents.shepherds import Shepherds
+from pbstui.protocol import agent as protocol
+from pbstui.protocol.frames import receive_frame
+from pbstui.protocol.home import peer_uid
+from pbstui.protocol.hooks import Hook, HookOutcome
+
+log = logging.getLogger(__name__)
+
+
+class Agent:
+    def __init__(self, name: str, folder: str, shepherds: Shepherds) -> None:
+        self._name = name
+        self._link: Link | None = None
+        self._notices = Notices(folder)
+        self._hooks = NodeHooks(name, folder, self._notify)
+        self._shepherds = shepherds
+        self._couriers = Couriers()
+        self._load = LoadGauge()
+        self._account = user_name(os.geteuid())
+        self._startup: asyncio.Task[None] | None = None
+        self._errands: set[asyncio.Task[None]] = set()
+        self.runs = Runs(
+            Node(name, folder, boot_id(), Accounts(name), self._hooks, shepherds, self._announce)
+        )
+        self.callers = Callers()
+        self.retiring = asyncio.Event()
+        self._handlers: dict[str, Callable[[Link, Any], None]] = {
+            "configure": self._configure,
+            "start": self._start,
+            "update": self._update,
+            "stop": self._stop,
+            "signal": self._signal,
+            "forget": self._forget,
+            "read_output": self._read_output,
+            "write_file": lambda link, order: self._spawn(self._write_file(link, order)),
+            "acknowledge": lambda _, order: self._notices.acknowledge(order["serial"]),
+            "reply": lambda _, order: self.callers.reply(order["caller"], order["frame"]),
+            "retire": lambda *_: self.retiring.set(),
+        }
+
+    async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Serve a connection from the engine, until it ends or another takes its place."""
+        if peer_uid(writer.get_extra_info("socket")) != os.geteuid():
+            writer.close()
+            return
+        link = Link(writer, self._notices)
+        self._use(link)
+        link.send(self._hello())
+        link.announce()
+        try:
+            with contextlib.suppress(EOFError, ConnectionError):
+                while (order := await receive_frame(reader)) is not None and self._link is link:
+                    self._obey(link, order)
+        finally:
+            if self._link is link:
+                self._use(None)
+
+    def report_load(self) -> None:
+        link = self._link
+        if link and link.is_ready and not link.is_backed_up and (load := self._load.news()):
+            link.send(load)
+
+    async def close(self) -> None:
+        """Kill every job, and leave no process."""
+        await self.runs.retire()
+        self._shepherds.close()
+        await self._hooks.close()
+        await self._couriers.close()
+
+    def _use(self, link: Link | None) -> None:
+        if self._link:
+            self._link.close()
+        self._link = link
+        self.callers.use(link)
+        self._load.reset()
+
+    def _hello(self) -> protocol.Hello:
+        return {
+            "op": "hello",
+            "identity": self._notices.identity,
+            "account": self._account,
+            "resources": host_resources(),
+            "undelivered": self.runs.undelivered,
+        }
+
+    def _announce(self, run: Run | None = None) -> None:
+        if self._link:
+            self._link.announce(run)
+
+    def _notify(self, job: str, outcome: HookOutcome) -> None:
+        self._notices.add(job, outcome)
+        self._announce()
+
+    def _spawn(self, errand: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(errand)
+        self._errands.add(task)
+        task.add_done_callback(self._errands.remove)
+
+    def _obey(self, link: Link, order: dict[str, Any]) -> None:
+        try:
+            self._handlers[order["op"]](link, order)
+        except Exception:  # one bad order must not cost the other jobs their link
+            log.exception("cannot carry out %r for job %r", order.get("op"), order.get("job"))
+
+    def _configure(self, link: Link, order: protocol.Configure) -> None:
+        self._hooks.configure(order)
+        self._startup = self._startup or asyncio.create_task(self._run_startup_hooks())
+        self._spawn(self._become_ready(link, self._startup))
+
+    async def _become_ready(self, link: Link, startup: asyncio.Task[None]) -> None:
+        await asyncio.wait([startup])
+        if not link.is_ready:
+            link.ready(self.runs.known())
+        self._hooks.schedule_periodic(self._run_periodic_hook)
+
+    async def _run_startup_hooks(self) -> None:
+        if hooks := self._hooks.of("exechost_startup"):
+            await self._hooks.run(hooks, self._hooks.event("exechost_startup", []))
+
+    async def _run_periodic_hook(self, hook: Hook) -> None:
+        runs = [run for run in self.runs.known() if run.record.launched and not run.record.ended]
+        event = self._hooks.event(PERIODIC, [run.record.job for run in runs if run.record.primary])
+        event["job_list"] = [run.status_for_hooks() for run in runs]
+        for outcome in await self._hooks.run([hook], event):
+            for run in runs:
+                run.obey(outcome)
+
+    def _start(self, link: Link, order: protocol.Start) -> None:
+        if not self.runs.start(order):
+            link.send(unknown_run(order, self._name))
+
+    def _update(self, link: Link, order: protocol.Update) -> None:
+        if run := self.runs.find(order):
+            run.update(order["terms"])
+
+    def _stop(self, link: Link, order: protocol.Stop) -> None:
+        run = self.runs.find(order)
+        if not run:
+            link.send(unknown_run(order, self._name))
+        elif run.record.ended:
+            link.announce(run)
+        else:
+            run.stop(order["how"])
+
+    def _signal(self, link: Link, order: protocol.Signal) -> None:
+        if run := self.runs.find(order):
+            run.signal(signal.Signals[order["signal"]])
+
+    def _forget(self, link: Link, order: protocol.Forget) -> None:
+        if run := self.runs.find(order):
+            self.runs.forget(run, order["keep"])
+
+    def _read_output(self, link: Link, order: protocol.ReadOutput) -> None:
+        answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}
+        if run := self.runs.find(order):
+            try:
+                answer["data"] = run.spool.read(order["stream"], order["offset"], order["size"])
+                answer["total"] = run.spool.size(order["stream"])
+            except OSError as error:
+                answer["error"] = f"cannot read the output on {self._name}: {error.strerror}"
+        else:
+            answer["error"] = f"{self._name} has no record of the job"
+        link.send(answer)
+
+    async def _write_file(self, link: Link, order: protocol.WriteFile) -> None:
+        answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}
+        data = base64.b64decode(order["data"])
+        try:
+            await self._couriers.write(
+                order["user"], order["path"], order["offset"], data, order["umask"]
+            )
+        except CourierError as error:
+            answer["error"] = str(error)
+        link.send(answer)

@@ -1,0 +1,75 @@
+"""The agent as a process: its lock, its sockets, and how it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import fcntl
+import logging
+import os
+import resource
+import signal
+import socket
+
+from pbstui.agents.agent import Agent
+from pbstui.agents.shepherds import Shepherds
+from pbstui.protocol.home import SOCKET_NAME, bind_socket
+
+LOCK_NAME = "agent.lock"
+LINK_NAME = "link.sock"
+_PULSE_SECONDS = 3
+_BACKLOG = 1024
+
+
+def serve(node: str, folder: str) -> None:
+    """Be the agent of `folder` until retired, unless it already has one."""
+    folder = os.path.abspath(folder)
+    os.umask(0o022)
+    lock = os.open(f"{folder}/{LOCK_NAME}", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return
+    os.ftruncate(lock, os.write(lock, b"%d\n" % os.getpid()))
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    asyncio.run(_serve(node, folder, lock))
+
+
+async def _serve(node: str, folder: str, lock: int) -> None:
+    # Everything that matters is on disk already, and the shepherds carry on.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, os._exit, 0)
+    open_files, most_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_open_files, most_open_files))
+    agent = Agent(node, folder, Shepherds(open_files))
+    await agent.runs.adopt()
+    for_callers = _listen(folder, SOCKET_NAME, 0o666 if os.geteuid() == 0 else 0o600)
+    servers = [
+        await asyncio.start_unix_server(agent.callers.serve, sock=for_callers, backlog=_BACKLOG),
+        await asyncio.start_unix_server(agent.converse, sock=_listen(folder, LINK_NAME, 0o600)),
+    ]
+    while not agent.retiring.is_set() and _is_in_place(lock, folder):
+        with contextlib.suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(agent.retiring.wait(), _PULSE_SECONDS)
+        agent.report_load()
+    for server in servers:
+        server.close()
+    await agent.close()
+    # At once, so that whoever sees the link close finds the lock free.
+    os._exit(0)
+
+
+def _listen(folder: str, name: str, mode: int) -> socket.socket:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(f"{folder}/{name}")
+    listener = bind_socket(folder, name)
+    os.chmod(f"{folder}/{name}", mode)
+    return listener
+
+
+def _is_in_place(lock: int, folder: str) -> bool:
+    """False once the folder has been removed, even if another has taken its name."""
+    try:
+        return os.path.samestat(os.fstat(lock), os.stat(f"{folder}/{LOCK_NAME}"))
+    except OSError as error:  # a passing fault of the file system is no reason to kill jobs
+        return not isinstance(error, FileNotFoundError)

@@ -1,0 +1,64 @@
+"""What this machine has, and how busy it is."""
+
+from __future__ import annotations
+
+import os
+
+from pbstui.model.sizes import format_size
+from pbstui.protocol.agent import Load, Usage
+
+_MEGABYTE = 1024 * 1024
+_CPU_STEP = 5  # percent of a core
+_MEM_STEP = 0.01  # of the machine's memory
+
+
+def boot_id() -> str:
+    with open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+
+
+def host_resources() -> Usage:
+    ncpus = len(os.sched_getaffinity(0))
+    return {"ncpus": ncpus, "mem": format_size(_memory()[0]), "arch": "linux"}
+
+
+class LoadGauge:
+    """Tells when the load has moved enough to be worth a message."""
+
+    def __init__(self) -> None:
+        self._ticks = _cpu_ticks()
+        self._told: tuple[int, int] | None = None
+
+    def reset(self) -> None:
+        self._told = None
+
+    def news(self) -> Load | None:
+        (busy_before, all_before), self._ticks = self._ticks, _cpu_ticks()
+        share = (self._ticks[0] - busy_before) / max(1, self._ticks[1] - all_before)
+        percent = max(0, round(100 * share * (os.cpu_count() or 1)))
+        total, in_use = _memory()
+        if (
+            self._told
+            and abs(percent - self._told[0]) < _CPU_STEP
+            and abs(in_use - self._told[1]) < total * _MEM_STEP
+        ):
+            return None
+        self._told = percent, in_use
+        mem = format_size(in_use // _MEGABYTE * _MEGABYTE)
+        return {"op": "load", "cpupercent": percent, "mem": mem}
+
+
+def _cpu_ticks() -> tuple[int, int]:
+    """The busy ticks and all ticks since boot."""
+    with open("/proc/stat", "rb") as file:
+        user, nice, system, idle, waiting, *rest = map(int, file.readline().split()[1:9])
+    busy = user + nice + system + sum(rest)
+    return busy, busy + idle + waiting
+
+
+def _memory() -> tuple[int, int]:
+    """The total, and what is in use, in bytes."""
+    with open("/proc/meminfo", "rb") as file:
+        kilobytes = {name: int(amount) for name, amount, *_ in map(bytes.split, file)}
+    total = kilobytes[b"MemTotal:"]
+    return total * 1024, (total - kilobytes[b"MemAvailable:"]) * 1024

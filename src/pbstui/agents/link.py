@@ -1,0 +1,69 @@
+"""The agent's end of one connection to the engine."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pbstui.agents.notices import Notices
+from pbstui.agents.run import Run
+from pbstui.protocol.frames import pack
+
+
+class Link:
+    """Sends notices and reports as fast as the engine takes them, and only a run's latest."""
+
+    def __init__(self, writer: asyncio.StreamWriter, notices: Notices) -> None:
+        self._writer = writer
+        self._notices = notices
+        self._last_notice = 0
+        self._changed: dict[Run, None] = {}  # an ordered set
+        self._has_news = asyncio.Event()
+        self._draining = asyncio.Lock()  # Python 3.9 lets one task at a time wait for a drain
+        self._sender = asyncio.create_task(self._send_news())
+        self.is_ready = False
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._writer.transport.get_write_buffer_size() > 0
+
+    def send(self, *messages: Mapping[str, Any]) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(b"".join(map(pack, messages)))
+
+    async def drain(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            async with self._draining:
+                await self._writer.drain()
+
+    def ready(self, runs: Iterable[Run]) -> None:
+        self._changed.clear()
+        self.send(*self._new_notices(), {"op": "ready", "reports": [run.report() for run in runs]})
+        self.is_ready = True
+
+    def announce(self, run: Run | None = None) -> None:
+        """There are new notices, or a change to this run."""
+        if run and self.is_ready:
+            self._changed[run] = None
+        self._has_news.set()
+
+    def close(self) -> None:
+        self._sender.cancel()
+        self._writer.transport.abort()
+
+    async def _send_news(self) -> None:
+        while True:
+            await self._has_news.wait()
+            self._has_news.clear()
+            runs, self._changed = self._changed, {}
+            reports = [run.report() for run in runs if run.record.keep is None]
+            self.send(*self._new_notices(), *reports)
+            await self.drain()
+
+    def _new_notices(self) -> list[Any]:
+        notices = self._notices.after(self._last_notice)
+        if notices:
+            self._last_notice = notices[-1]["serial"]
+        return notices

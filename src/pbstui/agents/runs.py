@@ -1,0 +1,124 @@
+"""All the runs that the agent knows, and the engine's orders about them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+
+from pbstui.agents.record import Record
+from pbstui.agents.run import Node, Run
+from pbstui.agents.spool import PASSAGE, Spool, run_name
+from pbstui.agents.verdicts import Decision
+from pbstui.model.states import Exit
+from pbstui.protocol.agent import Report, RunKey, Start, Stream
+
+log = logging.getLogger(__name__)
+
+
+class Runs:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._folder = f"{node.folder}/runs"
+        self.undelivered = f"{node.folder}/undelivered"
+        self._runs: dict[tuple[str, int], Run] = {}
+        self._lives: dict[Run, asyncio.Task[None]] = {}
+        self._forgotten: dict[Run, asyncio.Event] = {}
+
+    async def adopt(self) -> None:
+        """Carry on with the runs that an earlier agent left on disk."""
+        for folder, mode in ((self._folder, PASSAGE), (self.undelivered, 0o755)):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(folder, mode)
+        for name in os.listdir(self._folder):
+            spool = Spool(f"{self._folder}/{name}")
+            if record := spool.load():
+                self._take_on(Run(record, spool, self._node), [])
+            else:
+                await spool.remove()
+
+    def known(self) -> list[Run]:
+        """Those that the engine has not forgotten."""
+        return [run for run in self._runs.values() if run.record.keep is None]
+
+    def find(self, key: RunKey) -> Run | None:
+        run = self._runs.get((key["job"], key["run"]))
+        return run if run and run.record.keep is None else None
+
+    def start(self, order: Start) -> bool:
+        """False if the run is stale."""
+        if run := self.find(order):
+            run.update(order["terms"])
+            return True
+        job, number = order["job"], order["run"]
+        others = [run for key, run in self._runs.items() if key[0] == job]
+        if any(run.record.run >= number for run in others):
+            return False
+        for stale in others:
+            stale.stop("kill")
+        record = Record(
+            job, number, order["primary"], order["terms"], order["program"], self._node.boot
+        )
+        run = Run(record, Spool(f"{self._folder}/{run_name(job, number)}"), self._node)
+        try:
+            run.spool.create(record, order["script"])
+        except (OSError, ValueError) as error:
+            reason = f"could not be stored on {self._node.name}: {error}"
+            run.decide(Decision("retry", Exit.START_RETRY, reason))
+        self._take_on(run, others)
+        return True
+
+    def forget(self, run: Run, keep: list[Stream]) -> None:
+        run.forget(keep)
+        self._forgotten[run].set()
+
+    async def retire(self) -> None:
+        """Kill and forget every run."""
+        while self._lives:
+            for run in self.known():
+                self.forget(run, [])
+            await asyncio.wait(self._lives.values(), timeout=0.5)
+
+    def _take_on(self, run: Run, earlier: list[Run]) -> None:
+        self._runs[run.record.job, run.record.run] = run
+        self._forgotten[run] = asyncio.Event()
+        self._lives[run] = asyncio.create_task(self._see_through(run, earlier))
+
+    async def _see_through(self, run: Run, earlier: list[Run]) -> None:
+        record = run.record
+        try:
+            await run.live(earlier)
+            if record.keep is None:
+                await self._forgotten[run].wait()
+            for stream in record.keep or ():
+                run.spool.keep(stream, record, self.undelivered)
+            await run.spool.remove()
+        except OSError as error:
+            log.warning("cannot clear away %s: %s", record.job, error)
+        finally:
+            del self._runs[record.job, record.run], self._lives[run], self._forgotten[run]
+
+
+def unknown_run(key: RunKey, node: str) -> Report:
+    """The report on a run of which there is no trace."""
+    reason = f"{node} has no record of the job"
+    return {
+        "op": "report",
+        "job": key["job"],
+        "run": key["run"],
+        "state": "ended",
+        "launched": False,
+        "session": 0,
+        "jobdir": "",
+        "used": {},
+        "peaks": {},
+        "phases": [],
+        "now": {},
+        "ending": {
+            "status": Exit.NODE_RESTARTED,
+            "verdict": "lost",
+            "reason": reason,
+            "outputs": {},
+        },
+    }

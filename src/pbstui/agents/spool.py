@@ -1,0 +1,122 @@
+"""A run's folder: its record, script, node file and output."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import dataclasses
+import os
+
+from pbstui.agents import journal
+from pbstui.agents.record import Record
+from pbstui.protocol.agent import Output, Stream
+
+# Others can pass through to a file of their own, and list nothing.
+PASSAGE = 0o711
+_INLINE_BYTES = 32 * 1024
+_LARGEST_READ = 16 * 1024 * 1024
+_CHANGES_PER_REWRITE = 100
+_SUFFIXES = {"stdout": "OU", "stderr": "ER"}
+
+
+def run_name(job: str, run: int) -> str:
+    """A name that needs no quotes in a script, as a subjob's brackets would."""
+    return f"{job.replace('[', '-').replace(']', '')}.{run}"
+
+
+class Spool:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.script = f"{folder}/script"
+        self.node_file = f"{folder}/nodes"
+        self.task_log = f"{folder}/task"
+        self._record = f"{folder}/record"
+        self._changes = 0
+
+    def create(self, record: Record, script: str | None) -> None:
+        os.mkdir(self.folder, PASSAGE)
+        if script is not None:
+            journal.write(self.script, os.fsencode(script))
+        journal.write(self.node_file, _lines(record.terms["node_file"]), mode=0o644)
+        journal.append(self._record, vars(record))
+
+    def flush(self) -> None:
+        """Make the record outlast a power cut."""
+        for path in (self._record, self.folder, os.path.dirname(self.folder)):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def load(self) -> Record | None:
+        """None if the run was never taken on."""
+        stored = journal.merged(self._record)
+        known = {field.name for field in dataclasses.fields(Record)}
+        return (
+            Record(**{name: stored[name] for name in known & set(stored)})
+            if "job" in stored
+            else None
+        )
+
+    def save(self, record: Record, *fields: str) -> None:
+        self._changes += 1
+        if self._changes % _CHANGES_PER_REWRITE:
+            journal.append(self._record, {name: getattr(record, name) for name in fields})
+        else:
+            journal.rewrite(self._record, [vars(record)])
+
+    def replace_node_file(self, hosts: list[str]) -> None:
+        journal.replace(self.node_file, _lines(hosts), mode=0o644)
+
+    def output(self, stream: Stream) -> str:
+        return f"{self.folder}/{_SUFFIXES[stream]}"
+
+    def tell(self, stream: Stream, message: str) -> None:
+        """Add a line of the agent's own to the job's output."""
+        with contextlib.suppress(OSError):
+            journal.write(self.output(stream), _lines([f"=>> PBS: {message}"]), os.O_APPEND)
+
+    def size(self, stream: Stream) -> int:
+        try:
+            return os.stat(self.output(stream)).st_size
+        except FileNotFoundError:
+            return 0
+
+    def read(self, stream: Stream, offset: int, size: int) -> str:
+        """Part of a stream, in base64."""
+        with contextlib.suppress(FileNotFoundError), open(self.output(stream), "rb") as file:
+            data = os.pread(file.fileno(), min(size, _LARGEST_READ), offset)
+            return base64.b64encode(data).decode()
+        return ""
+
+    def summary(self, stream: Stream) -> Output:
+        size = self.size(stream)
+        if size > _INLINE_BYTES:
+            return {"size": size, "data": None}
+        return {"size": size, "data": self.read(stream, 0, size) if size else ""}
+
+    def keep(self, stream: Stream, record: Record, undelivered: str) -> None:
+        kept = f"{undelivered}/{record.job}.{_SUFFIXES[stream]}"
+        if os.path.exists(self.output(stream)):
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(kept, f"{kept}.before-run-{record.run}")
+            os.rename(self.output(stream), kept)
+
+    async def remove(self) -> None:
+        if self.size("stdout") + self.size("stderr") > _LARGEST_READ:
+            await asyncio.to_thread(self._remove)  # freeing gigabytes takes a while
+        else:
+            self._remove()
+
+    def _remove(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            # The record goes first: without it, what a crash leaves here is plainly rubbish.
+            for name in sorted(os.listdir(self.folder), key=lambda name: name != "record"):
+                os.unlink(f"{self.folder}/{name}")
+            os.rmdir(self.folder)
+
+
+def _lines(lines: list[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in lines))
