@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from pbstui.commands.options import Arguments, Syntax
 
-BAD_USAGE = 2
 NO_SERVER = Code.SYSTEM & 0xFF
 
 
@@ -43,12 +42,12 @@ def advise(hint: str) -> None:
         print(f"hint: {printable(line)}", file=sys.stderr)
 
 
-def run(syntax: Syntax, action: Callable[[Arguments], int]) -> NoReturn:
+def run(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int = 2) -> NoReturn:
     """Do a command's work on the process's arguments, and exit with its status."""
     # A name that the locale cannot spell must not end a listing.
     sys.stdout.reconfigure(errors="backslashreplace", write_through=False)  # type: ignore[union-attr]
     try:
-        status = _reporting_errors(syntax, action)
+        status = _reporting_errors(syntax, action, bad_usage)
         sys.stdout.flush()
     except BrokenPipeError:
         _die_of("SIGPIPE")
@@ -61,7 +60,7 @@ def run(syntax: Syntax, action: Callable[[Arguments], int]) -> NoReturn:
     sys.exit(status)
 
 
-def _reporting_errors(syntax: Syntax, action: Callable[[Arguments], int]) -> int:
+def _reporting_errors(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int) -> int:
     try:
         arguments = syntax.parse(sys.argv[1:])
         if "help" in arguments:
@@ -75,7 +74,7 @@ def _reporting_errors(syntax: Syntax, action: Callable[[Arguments], int]) -> int
             complain(f"{syntax.name}: {error.message}")
         print(syntax.usage(), file=sys.stderr)
         advise(error.hint)
-        return BAD_USAGE
+        return bad_usage
     except (CommandError, PbsError) as error:
         complain(f"{syntax.name}: {error.message}", error.hint)
         return error.exit_status

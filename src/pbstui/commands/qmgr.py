@@ -1,0 +1,103 @@
+"""qmgr: manage the server, queues, nodes, resources and hooks."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+from pbstui.commands.destination import check_server
+from pbstui.commands.options import Arguments, Option, Syntax
+from pbstui.commands.program import CommandError, advise, complain, run
+from pbstui.commands.qmgr_grammar import GrammarError, parse, statements
+from pbstui.commands.qmgr_hooks import read_import
+from pbstui.commands.qmgr_session import Session
+from pbstui.model.text import printable
+from pbstui.protocol.client import Client
+
+_HELP = """\
+Manage the server, queues, nodes, resources and hooks. Directives come from -c, from standard
+input or from a prompt. KIND is server, queue, node, resource or hook. Words can be abbreviated.
+
+  create KIND NAMES [ATTRIBUTE=VALUE,...]
+  delete KIND NAMES
+  set KIND [NAMES] ATTRIBUTE=VALUE,...     += and -= change a list or a number
+  unset KIND [NAMES] ATTRIBUTE,...
+  list KIND [NAMES] [ATTRIBUTE,...]
+  print KIND [NAMES] [ATTRIBUTE,...]       the directives that make it again
+  active KIND [NAMES]                      what directives with no NAMES act on
+  import|export hook NAME application/x-python|application/x-config default|base64 [FILE]
+  help, quit
+
+NAMES are joined by commas, and @default stands for all."""
+
+SYNTAX = Syntax(
+    "qmgr",
+    _HELP,
+    "[server]",
+    Option("-c directive", "Carry out this directive and exit"),
+    Option("-a", "Stop at the first error"),
+    Option("-e", "Echo each directive"),
+    Option("-n", "Only check the syntax"),
+    Option("-z", "Print no errors"),
+)
+
+
+def main() -> None:
+    run(SYNTAX, _manage, bad_usage=1)
+
+
+def _manage(arguments: Arguments) -> int:
+    """As in PBS, the exit status is that of the last directive."""
+
+    def report(lines: list[str], hint: str) -> None:
+        if "z" not in arguments:
+            for line in lines:
+                complain(line)
+            advise(hint)
+
+    stdin = _prompted() if sys.stdin.isatty() and "c" not in arguments else _piped()
+    source = iter("\n".join(arguments.values("c")).split("\n")) if "c" in arguments else stdin
+    status = 0
+    with contextlib.ExitStack() as stack:
+        session = None
+        if "n" not in arguments:
+            engine = stack.enter_context(Client(SYNTAX.name))
+            for server in arguments.operands:
+                check_server(engine, server)
+            session = Session(engine, report)
+        for statement in statements(source):
+            if "e" in arguments:
+                print(printable(statement))
+            try:
+                directive = parse(statement)
+                if directive.verb == "quit":
+                    break
+                data = read_import(directive.words, stdin) if directive.verb == "import" else b""
+                if directive.verb == "help":
+                    print(_HELP)
+                elif session:
+                    status = session.execute(directive, data)
+            except GrammarError as error:
+                report(error.lines, error.hint)
+                status = error.exit_status
+            except CommandError as error:
+                report([f"qmgr: {error.message}"], error.hint)
+                status = error.exit_status
+            if status and "a" in arguments:
+                break
+    return status
+
+
+def _piped() -> Iterator[str]:
+    for line in sys.stdin.buffer:
+        yield line.decode(errors="surrogateescape")
+
+
+def _prompted() -> Iterator[str]:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  (gives input() line editing and history)
+    with contextlib.suppress(EOFError):
+        while True:
+            yield input("Qmgr: ") + "\n"
+    print()

@@ -1,0 +1,86 @@
+"""qmgr's `import` and `export` of a hook's source and configuration file."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import os
+import sys
+from collections.abc import Iterator
+from itertools import takewhile
+
+from pbstui.commands.program import CommandError
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.client import Client
+
+_PARTS = {"application/x-python": "source", "application/x-config": "config"}
+_MAX_FILE = 8 * 1024 * 1024
+
+
+def read_import(words: tuple[str, ...], stdin: Iterator[str]) -> bytes:
+    """The file's bytes. On standard input, base64 ends at an empty line."""
+    _, encoding, path = words
+    if path == "-":
+        lines = takewhile(str.strip, stdin) if encoding == "base64" else stdin
+        return _bytes("".join(lines))
+    try:
+        with open(path, "rb") as file:
+            return file.read(_MAX_FILE + 1)
+    except OSError as error:
+        raise CommandError(f"{path} - {error.strerror}") from None
+
+
+def import_hook(engine: Client, name: str, words: tuple[str, ...], data: bytes) -> None:
+    part = _part(words)
+    _, encoding, path = words
+    if len(data) > _MAX_FILE:
+        raise PbsError(Code.HOOK, f"a hook's file holds at most {_MAX_FILE >> 20} MiB")
+    if encoding == "base64":
+        try:
+            data = base64.b64decode(b"".join(data.split()), validate=True)
+        except binascii.Error as error:
+            raise PbsError(Code.HOOK, "the input is not base64", hint=str(error)) from None
+    text = data.decode("utf-8-sig", "surrogateescape")
+    if part == "source":
+        engine.call("import_hook", name=name, text=text)
+    elif text or engine.call("hook", name=name)["config"]:  # a dump has an empty one for none
+        engine.call("import_hook", name=name, text=text, suffix=os.path.splitext(path)[1] or ".txt")
+
+
+def export_hook(engine: Client, name: str, words: tuple[str, ...]) -> None:
+    data = _bytes(engine.call("hook", name=name)[_part(words)] or "")
+    _, encoding, path = words
+    if data and encoding == "base64":
+        data = base64.b64encode(data) + b"\n"
+    if path == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        with open(path, "wb") as file:
+            file.write(data)
+    except OSError as error:
+        raise CommandError(f"{path} - {error.strerror}") from None
+
+
+def dump_contents(engine: Client, name: str) -> Iterator[str]:
+    """The directives that import the hook's files again."""
+    hook = engine.call("hook", name=name)
+    for content_type, part in _PARTS.items():
+        yield f"import hook {name} {content_type} base64 -"
+        if hook[part]:
+            yield base64.b64encode(_bytes(hook[part])).decode()
+        yield ""
+
+
+def _part(words: tuple[str, ...]) -> str:
+    content_type, encoding, _ = words
+    if content_type not in _PARTS:
+        raise PbsError(Code.HOOK, f"<content-type> must be {' or '.join(_PARTS)}")
+    if encoding not in ("default", "base64"):
+        raise PbsError(Code.HOOK, "<content-encoding> must be 'default' or 'base64'")
+    return _PARTS[content_type]
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
