@@ -9,7 +9,7 @@ from pbstui.protocol.hooks import LogLine
 
 MAX_LINES = 200  # of printed lines, and again of logged ones
 MAX_BYTES = 64 * 1024
-PRINT_LEVEL = 4  # pbs.LOG_DEBUG
+PRINT_LEVEL = 5  # pbs.LOG_DEBUG
 
 
 class Output:

@@ -11,6 +11,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import select
 import signal
 import socket
 import sys
@@ -48,7 +49,11 @@ class WorkerProcess:
 
     @property
     def is_ready(self) -> bool:
-        return self._reusable and not self._replies.at_eof()
+        if not self._reusable:
+            return False
+        hangup = select.poll()
+        hangup.register(self._channel, select.POLLHUP)
+        return not hangup.poll(0)
 
     def serves(self, hook: Hook) -> bool:
         return self.hook == hook
@@ -102,7 +107,8 @@ class WorkerProcess:
                 cwd=folder,
                 start_new_session=True,
             )
-        _kill_group_on_hangup(fuse, self._process.pid)
+        with contextlib.suppress(ProcessLookupError):  # it has already failed
+            _kill_group_on_hangup(fuse, self._process.pid)
         self._replies, self._requests = await asyncio.open_unix_connection(sock=self._channel.dup())
         self._owned.callback(self._requests.transport.abort)
         self._requests.write(pack({"hook": self.hook, "home": self._home, "config": config}))

@@ -1,0 +1,75 @@
+"""The module that hooks import as `pbs`. docs/hooks.md is its manual."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from pbstui.hooks.pbs.cluster import Server
+from pbstui.hooks.pbs.constants import *  # noqa: F403
+from pbstui.hooks.pbs.constants import LOG_DEBUG
+from pbstui.hooks.pbs.errors import *  # noqa: F403
+from pbstui.hooks.pbs.events import Event
+from pbstui.hooks.pbs.jobs import exec_vnode as exec_vnode
+from pbstui.hooks.pbs.quantities import *  # noqa: F403
+from pbstui.hooks.pbs.runs import Run, commands_prefix
+from pbstui.hooks.pbs.texts import TYPES
+from pbstui.hooks.pbs.variables import pbs_env as pbs_env
+from pbstui.hooks.pbs.vnodes import Vnode
+
+globals().update(TYPES)
+
+hook_config_filename: str | None = None
+pbs_conf: dict[str, str] = {}
+
+_event: Event
+
+
+def begin(run: Run) -> Event:
+    """Make this the run that the functions below are about. Not for hooks."""
+    global _event, pbs_conf
+    Run.current, _event = run, Event(run)
+    pbs_conf = {
+        "PBS_SERVER": run.event["server"],
+        "PBS_HOME": run.home,
+        "PBS_MOM_HOME": run.home,
+        "PBS_MOM_NODE_NAME": run.event["node"],
+        "PBS_EXEC": commands_prefix(run.home),
+    }
+    return _event
+
+
+def event() -> Event:
+    return _event
+
+
+def server() -> Server:
+    return Server(Run.current)
+
+
+def vnode(name: str) -> Vnode:
+    return _event.vnode_list[name]  # type: ignore[no-any-return]
+
+
+def get_local_nodename() -> str:
+    return Run.current.event["node"]
+
+
+def get_pbs_conf() -> dict[str, str]:
+    return pbs_conf
+
+
+def get_hook_config_file() -> str | None:
+    return hook_config_filename
+
+
+def logmsg(level: int, message: object) -> None:
+    job = Run.current.event.get("job", {}).get("id", "")
+    Run.current.log({"level": int(level), "job": job, "text": str(message)})
+
+
+def logjobmsg(job_id: str, message: object) -> None:
+    Run.current.log({"level": LOG_DEBUG, "job": str(job_id or "")[:300], "text": str(message)})
+
+
+def reboot(command: str = "") -> NoReturn:
+    raise NotImplementedError("a hook cannot reboot its node; set the node offline instead")

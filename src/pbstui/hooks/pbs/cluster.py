@@ -1,0 +1,118 @@
+"""`pbs.server()` and its queues. They are read-only, and ask the engine only when they must."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+from pbstui.hooks.pbs import constants
+from pbstui.hooks.pbs import jobs as pbs_jobs
+from pbstui.hooks.pbs.conversion import Reader
+from pbstui.hooks.pbs.records import Record
+from pbstui.hooks.pbs.runs import Run
+from pbstui.hooks.pbs.texts import TYPES
+from pbstui.hooks.pbs.vnodes import Vnode
+from pbstui.model.jobid import JobId
+from pbstui.model.settings import QUEUE, SERVER
+from pbstui.protocol.hooks import Status
+
+
+class _JobHolder(Record):
+    """Known by its name alone until another attribute is read. It equals that name."""
+
+    _is_loaded = False
+
+    @property
+    def name(self) -> str:
+        return str(self._known["name"])
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (str, type(self))) and self.name == str(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def job(self, job_id: object) -> pbs_jobs.Job | None:
+        try:
+            JobId.parse(str(job_id))
+        except ValueError:
+            return None
+        found = self._run.query("jobs", job=str(job_id), finished=True)
+        return pbs_jobs.Job(self._run, found[0]) if found else None
+
+    def _jobs(self, **wanted: object) -> Iterator[pbs_jobs.Job]:
+        return (pbs_jobs.Job(self._run, status) for status in self._run.query("jobs", **wanted))
+
+    def _status(self) -> Status:
+        if not self._is_loaded and len(self._known) == 1:
+            for status in self._run.query("list", kind=self._noun, name=self.name):
+                self._known = status
+            self._is_loaded = True
+        return self._known
+
+
+class Queue(_JobHolder):
+    _noun = "queue"
+    _table = QUEUE
+    _readers: ClassVar[Mapping[str, Reader]] = {
+        "queue_type": lambda word: getattr(constants, f"QTYPE_{word.upper()}"),
+        "state_count": TYPES["state_count"],
+    }
+
+    def job(self, job_id: object) -> pbs_jobs.Job | None:
+        job = super().job(job_id)
+        return job if job and job.queue == self else None
+
+    def jobs(self) -> Iterator[pbs_jobs.Job]:
+        return self._jobs(queue=self.name)
+
+
+class Server(_JobHolder):
+    _noun = "server"
+    _table = SERVER
+    _readers: ClassVar[Mapping[str, Reader]] = {
+        "server_state": lambda word: getattr(
+            constants, f"SV_STATE_{word.upper()}", constants.SV_STATE_ACTIVE
+        ),
+        "default_queue": lambda name: Queue(Run.current, {"name": name}),
+        "state_count": TYPES["state_count"],
+        "managers": TYPES["acl"],
+        "operators": TYPES["acl"],
+        "pbs_version": TYPES["version"],
+    }
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run, {"name": run.event["server"]})
+
+    def jobs(self) -> Iterator[pbs_jobs.Job]:
+        return self._jobs()
+
+    def queue(self, name: object) -> Queue | None:
+        found = self._named("queue", str(name).removesuffix(f"@{self.name}"))
+        return Queue(self._run, found) if found else None
+
+    def queues(self) -> Iterator[Queue]:
+        return (Queue(self._run, status) for status in self._run.query("list", kind="queue"))
+
+    def vnode(self, name: object) -> Vnode | None:
+        found = self._named("node", str(name))
+        return Vnode(self._run, found) if found else None
+
+    def vnodes(self) -> Iterator[Vnode]:
+        return (Vnode(self._run, status) for status in self._run.query("list", kind="node"))
+
+    def resv(self, name: object) -> None:
+        """There are no reservations."""
+
+    def resvs(self) -> Iterator[None]:
+        return iter(())
+
+    def scheduler_restart_cycle(self) -> None:
+        """The scheduler has no cycles: every change wakes it."""
+
+    def _named(self, kind: str, name: str) -> Status | None:
+        found = self._run.query("list", kind=kind, name=name) if name else []
+        return found[0] if found else None

@@ -1,0 +1,118 @@
+"""`pbs.event()`: what happened, what the hook may change, and its verdict."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NoReturn
+
+from pbstui.hooks.outcomes import ending
+from pbstui.hooks.pbs import constants, vnodes
+from pbstui.hooks.pbs.cluster import Queue, Server
+from pbstui.hooks.pbs.errors import BadAttributeValueError, EventIncompatibleError
+from pbstui.hooks.pbs.jobs import Job
+from pbstui.hooks.pbs.runs import Run
+from pbstui.hooks.pbs.variables import pbs_env, process_text
+from pbstui.hooks.pbs.vnodes import Vnode
+from pbstui.model.attributes import Role, Until
+from pbstui.model.job_attributes import JOB
+
+_AT_SUBMIT = frozenset(
+    ("Variable_List", *(name for name, attribute in JOB.items() if attribute.setter < Role.ENGINE))
+)
+_WHILE_QUEUED = frozenset(name for name in _AT_SUBMIT if JOB[name].until != Until.SUBMITTED)
+_ON_A_NODE = frozenset(("resources_used", "Variable_List", "Hold_Types", "Execution_Time"))
+_SETTABLE = {
+    "queuejob": _AT_SUBMIT,
+    "modifyjob": _WHILE_QUEUED,
+    "runjob": _WHILE_QUEUED,
+    "movejob": frozenset(("queue",)),
+}
+# PBS's qsub fills these in, so hooks count on them.
+_SUBMIT_DEFAULTS = {name: value for name, value in JOB.defaults.items() if name != "project"}
+
+
+class VnodeList(dict[str, Vnode]):
+    """The vnodes that the hook may change. Any other can be looked up, read-only."""
+
+    def __missing__(self, name: str) -> Vnode:
+        vnode = Server(Run.current).vnode(name)
+        if vnode is None:
+            raise KeyError(f"there is no vnode {name}; vnodes are made with qmgr")
+        return vnode
+
+    def __setitem__(self, name: str, vnode: Vnode) -> None:
+        if self.get(name) is not vnode:
+            raise BadAttributeValueError("a hook cannot add vnodes; they are made with qmgr")
+
+
+class Event:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        event, hook = run.event, run.hook
+        settable = _SETTABLE.get(event["type"], _ON_A_NODE)
+        parts: dict[str, Any] = {
+            "type": getattr(constants, event["type"].upper()),
+            "hook_name": hook["name"],
+            "hook_type": "site",
+            "alarm": hook["alarm"],
+            "freq": hook["freq"],
+            "requestor": event["requestor"],
+            "requestor_host": event["requestor_host"],
+        }
+        self._jobs = [Job(run, status, settable) for status in event.get("job_list", ())]
+        if "job_list" in event:
+            parts["job_list"] = {job.id: job for job in self._jobs}
+        if "job" in event:
+            defaults = _SUBMIT_DEFAULTS if event["type"] == "queuejob" else {}
+            parts["job"] = Job(run, {**defaults, **event["job"]}, settable)
+            self._jobs.append(parts["job"])
+        if "job_o" in event:
+            parts["job_o"] = Job(run, event["job_o"])
+        if "src_queue" in event:
+            parts["src_queue"] = Queue(run, {"name": event["src_queue"]})
+        self._vnodes = [Vnode(run, status, vnodes.SETTABLE) for status in event.get("vnodes", ())]
+        if "vnodes" in event:
+            parts["vnode_list"] = VnodeList({vnode.name: vnode for vnode in self._vnodes})
+            parts["vnode_list_fail"] = {}
+        if "env" in event:
+            parts["env"] = pbs_env.holding(event["env"])
+            parts["progname"] = event["progname"]
+            parts["argv"] = list(event["argv"])
+        vars(self).update(parts)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise EventIncompatibleError(f"the {self._run.event['type']} event has no '{name}'")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            getattr(self, name)
+            if name not in ("env", "progname", "argv"):
+                raise BadAttributeValueError(f"event attribute '{name}' is read-only")
+            if name == "argv" and not isinstance(value, (list, tuple)):
+                raise BadAttributeValueError("argv takes a list")
+        vars(self)[name] = pbs_env(value) if name == "env" else value
+
+    def accept(self, code: int = 0) -> NoReturn:
+        self._conclude("accept")
+        raise SystemExit(0)
+
+    def reject(self, message: object = "", code: int = 0) -> NoReturn:
+        default = f"{self._run.event['type']} request rejected by '{self._run.hook['name']}'"
+        self._conclude("reject", str(message or "").strip() or default)
+        raise SystemExit(0)
+
+    def _conclude(self, verdict: Literal["accept", "reject"], message: str = "") -> None:
+        """Record the verdict and the edits so far, unless there already is one."""
+        if self._run.outcome:
+            return
+        outcome = ending(self._run.hook["name"], self._run.event, verdict, message)
+        outcome["jobs"] = {job.id: edit for job in self._jobs if (edit := job._edit())}
+        outcome["vnodes"] = {each.name: dict(each._edits) for each in self._vnodes if each._edits}
+        if "env" in self._run.event:
+            if not self.progname or not self.argv:
+                raise BadAttributeValueError("progname and argv cannot be empty")
+            outcome["env"] = dict(self.env)
+            outcome["progname"] = process_text(self.progname, "progname")
+            outcome["argv"] = [process_text(argument, "argv") for argument in self.argv]
+        self._run.outcome = outcome

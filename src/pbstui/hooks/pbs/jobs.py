@@ -1,0 +1,135 @@
+"""A job, as a hook sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from pbstui.hooks.pbs import cluster, constants
+from pbstui.hooks.pbs.conversion import Reader
+from pbstui.hooks.pbs.errors import BadAttributeValueError, BadAttributeValueTypeError
+from pbstui.hooks.pbs.records import Record, ResourceList
+from pbstui.hooks.pbs.runs import Run
+from pbstui.hooks.pbs.texts import TYPES, Statement, split_terms
+from pbstui.hooks.pbs.variables import pbs_env
+from pbstui.model.job_attributes import JOB
+from pbstui.model.settings import NODE_EVENTS
+from pbstui.model.states import State
+from pbstui.protocol.hooks import JobEdit
+
+_STATES = {
+    State.QUEUED: constants.JOB_STATE_QUEUED,
+    State.HELD: constants.JOB_STATE_HELD,
+    State.WAITING: constants.JOB_STATE_WAITING,
+    State.RUNNING: constants.JOB_STATE_RUNNING,
+    State.SUSPENDED: constants.JOB_STATE_SUSPEND,
+    State.EXITING: constants.JOB_STATE_EXITING,
+    State.BEGUN: constants.JOB_STATE_BEGUN,
+    State.EXPIRED: constants.JOB_STATE_EXPIRED,
+    State.FINISHED: constants.JOB_STATE_FINISHED,
+}
+
+
+class vchunk(NamedTuple):
+    vnode_name: str
+    chunk_resources: ResourceList
+
+
+class exec_vnode(Statement):
+    @property
+    def chunks(self) -> list[vchunk]:
+        """What the job has on each vnode, in order."""
+        return [vchunk(name, _chunk_resources(fields)) for name, *fields in split_terms(self)]
+
+
+def _chunk_resources(fields: list[str]) -> ResourceList:
+    pairs = (field.partition("=") for field in fields)
+    status = {f"chunk_resources.{name}": text.strip("\"'") for name, _, text in pairs}
+    return ResourceList(Job(Run.current, status), "chunk_resources")
+
+
+class Job(Record):
+    _noun = "job"
+    _table = JOB
+    _readers: ClassVar[Mapping[str, Reader]] = {
+        "job_state": lambda letter: _STATES[State(letter)],
+        "exec_vnode": exec_vnode,
+        "exec_host": TYPES["exec_host"],
+        "schedselect": TYPES["select"],
+        "depend": TYPES["depend"],
+        "project": TYPES["project"],
+        "array_indices_submitted": TYPES["range"],
+        "umask": int,
+        "Checkpoint": TYPES["checkpoint"],
+        "Hold_Types": TYPES["hold_types"],
+        "Join_Path": TYPES["join_path"],
+        "Keep_Files": TYPES["keep_files"],
+        "Mail_Points": TYPES["mail_points"],
+        "Shell_Path_List": TYPES["path_list"],
+    }
+    _action: Literal["", "rerun", "delete"] = ""
+
+    @property
+    def id(self) -> str:
+        return str(self._known.get("id", ""))
+
+    @property
+    def queue(self) -> cluster.Queue | str:
+        """Empty text, as in PBS, for a request that names no queue."""
+        name = self._value("queue")
+        return cluster.Queue(self._run, {"name": name}) if name else ""
+
+    @property
+    def server(self) -> cluster.Server | None:
+        return cluster.Server(self._run) if self.id else None
+
+    @cached_property
+    def Variable_List(self) -> pbs_env:
+        variables = pbs_env.holding(self._known.get("Variable_List", {}))
+        variables.read_only = self._read_only("Variable_List")
+        return variables
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "Variable_List":
+            super().__setattr__(name, value)
+        elif reason := self._read_only(name):
+            raise BadAttributeValueError(f"Variable_List is read-only {reason}")
+        elif value is None or isinstance(value, (str, Mapping)):
+            vars(self)[name] = pbs_env(value)
+        else:
+            raise BadAttributeValueTypeError("Variable_List takes a dictionary")
+
+    def __str__(self) -> str:
+        return self.id
+
+    def in_ms_mom(self) -> bool:
+        return self.id in self._run.event.get("primary_of", ())
+
+    def is_checkpointed(self) -> bool:
+        return False
+
+    def rerun(self) -> None:
+        self._ask_to("rerun")
+
+    def delete(self) -> None:
+        self._ask_to("delete")
+
+    def _ask_to(self, action: Literal["rerun", "delete"]) -> None:
+        if self._run.event["type"] not in NODE_EVENTS or not self._settable:
+            raise NotImplementedError(f"{action}(): only for the jobs of a node's event")
+        if self._action != "delete":
+            self._action = action
+
+    def _is_edit(self, name: str, meaning: object) -> bool:
+        # The same figure is still this host's report, and modifyjob's job lacks current values.
+        always = name.startswith("resources_used.") or self._run.event["type"] == "modifyjob"
+        return always or super()._is_edit(name, meaning)
+
+    def _edit(self) -> JobEdit | None:
+        variables: dict[str, str | None] = {}
+        if "Variable_List" in vars(self) and "Variable_List" in self._settable:
+            variables = self.Variable_List.changes_since(self._known.get("Variable_List", {}))
+        if not (self._edits or variables or self._action):
+            return None
+        return {"attributes": dict(self._edits), "variables": variables, "action": self._action}

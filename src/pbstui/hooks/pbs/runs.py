@@ -1,0 +1,59 @@
+"""One run of a hook: what all the objects that it is given have in common."""
+
+from __future__ import annotations
+
+import os
+import site
+import sys
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import ClassVar
+
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.resources import BUILT_IN, Resource, Resources
+from pbstui.model.values import Kind
+from pbstui.protocol.client import Client
+from pbstui.protocol.hooks import Hook, HookEvent, HookOutcome, LogLine, Status
+
+_NOT_FOUND = (Code.UNKNOWN_JOB, Code.UNKNOWN_QUEUE, Code.UNKNOWN_NODE)
+
+
+@cache
+def commands_prefix(home: str) -> str:
+    """The folder whose `bin` holds the PBS commands. A node agent keeps them in its own."""
+    places = (home, sys.prefix, site.getuserbase())
+    return next((place for place in places if os.path.exists(f"{place}/bin/qstat")), sys.prefix)
+
+
+class Run:
+    current: ClassVar[Run]
+
+    def __init__(
+        self, hook: Hook, event: HookEvent, home: str, log: Callable[[LogLine], None]
+    ) -> None:
+        self.hook = hook
+        self.event = event
+        self.home = home
+        self.log = log
+        self.outcome: HookOutcome | None = None  # set by the first verdict
+        self._client: Client | None = None
+
+    @cached_property
+    def resources(self) -> Resources:
+        """Every resource. Only the engine knows which custom ones may stand in a chunk."""
+        kinds = self.event["resources"]
+        return {**{name: Resource(name, Kind(kinds[name]), "h") for name in kinds}, **BUILT_IN}
+
+    def query(self, op: str, **arguments: object) -> list[Status]:
+        """Ask the engine. A name that it does not know matches nothing."""
+        self._client = self._client or Client("hook", self.home)
+        try:
+            return list(self._client.stream(op, **arguments))
+        except PbsError as error:
+            if error.code in _NOT_FOUND:
+                return []
+            raise
+
+    def disconnect(self) -> None:
+        if self._client:
+            self._client.close()
