@@ -3,15 +3,19 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Collection, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pbstui.engine.links.bundle import bundle
-from pbstui.engine.links.deploy import LOCAL_COMMAND, deploy
+from pbstui.engine.links.deploy import LOCAL_COMMAND, REMOTE_COMMAND, deploy
 from pbstui.engine.links.errors import LinkError
 from pbstui.engine.links.link import Address, Consent, Link, Listener
 from pbstui.engine.links.pipe import Pipe, local_pipe
 from pbstui.protocol.agent import Answer
+
+if TYPE_CHECKING:
+    from pbstui.engine.links.ssh import Ssh
 
 
 class Links:
@@ -71,6 +75,16 @@ class Links:
 
     @contextlib.asynccontextmanager
     async def _connect(self, node: str, address: Address, consent: Consent) -> AsyncIterator[Pipe]:
-        async with local_pipe(LOCAL_COMMAND) as pipe:
-            await deploy(pipe, node, self._cluster_id, self._home / "nodes")
+        if address.local:
+            opening, parent = local_pipe(LOCAL_COMMAND), self._home / "nodes"
+        else:
+            opening, parent = self._ssh.pipe(node, address, consent, REMOTE_COMMAND), None
+        async with opening as pipe:
+            await deploy(pipe, node, self._cluster_id, parent)
             yield pipe
+
+    @cached_property
+    def _ssh(self) -> "Ssh":
+        from pbstui.engine.links.ssh import Ssh  # asyncssh is slow to import
+
+        return Ssh(self._home / "server_priv/known_hosts")
