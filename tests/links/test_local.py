@@ -197,3 +197,26 @@ async def test_the_first_stage_runs_in_each_installed_shell(shell, head):
     async with local_pipe(login) as pipe:
         await deploy.deploy(pipe, "n1", "c1", head.home)
         assert b'"hello"' in await pipe.stdout.readuntil(b"}")
+
+
+async def test_a_user_gets_a_private_folder_under_their_home(head, scratch):
+    require(os.geteuid() == 0, "logging in as another user needs root")
+    home = scratch / "it's a home"
+    home.mkdir()
+    shutil.chown(home, "nobody")
+    login = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", "-i"]
+    login += [f"HOME={home}", "PATH=/usr/bin:/bin", "sh", "-c", deploy.REMOTE_COMMAND]
+    async with local_pipe(login) as pipe:
+        await deploy.deploy(pipe, "n1", "c1", None)
+        assert b'"account":"nobody"' in await pipe.stdout.readuntil(b"}")
+    folder = home / ".local/state/pbstui-agent/c1/n1"
+    assert folder.stat().st_mode & 0o777 == 0o700
+    assert b"pbs_version" in subprocess.check_output([folder / "bin/qsub", "--version"], user=65534)
+
+
+async def test_commands_work_when_pythons_path_cannot_follow_a_shebang(head, scratch):
+    python = scratch / "my python"
+    python.symlink_to(shutil.which("python3", path=f"/usr/bin:{os.environ['PATH']}"))
+    async with local_pipe([python, *deploy.LOCAL_COMMAND[1:]]) as pipe:
+        await deploy.deploy(pipe, "n1", "c1", head.home)
+    assert b"pbs_version" in subprocess.check_output([head.home / "n1/bin/qsub", "--version"])

@@ -202,10 +202,8 @@ def _python_for_everyone(code: Path) -> str:
     for python in filter(os.path.exists, [sys.executable, *others]):
         if _run_quietly([python, "-IS", "-c", PYTHON_PROBE], _NOBODY):
             # Those users cannot write bytecode here, so each command would compile itself anew.
-            # A Python that root did not install is no Python to run as root.
-            if os.stat(python).st_uid == 0:
-                packages = [f"{code}/pbstui/{name}" for name in ("commands", "model", "protocol")]
-                _run_quietly([python, "-IS", "-m", "compileall", *packages], 0)
+            packages = [f"{code}/pbstui/{name}" for name in ("commands", "model", "protocol")]
+            _run_quietly([python, "-IS", "-m", "compileall", *packages], 0)
             return python
     return sys.executable
 

@@ -22,6 +22,7 @@ _HANDSHAKES_FOR_A_HOST = 6  # sshd starts to drop them at 10, which a jump host 
 
 class Ssh:
     def __init__(self, known_hosts: Path) -> None:
+        asyncssh.set_log_level("WARNING")  # it would log a dozen lines for each attempt
         self._known_hosts = known_hosts
         self._handshakes = asyncio.Semaphore(_HANDSHAKES)
         self._handshakes_by_host: dict[tuple[str, int], asyncio.Semaphore] = defaultdict(
