@@ -1,8 +1,9 @@
 """How a job's script gets to run under a login shell.
 
-The shell reads one line from its standard input, after its start-up files. The line puts the PBS
-commands back on the PATH, and replaces the shell with the script's interpreter. So the job's status
-is the script's own, and the script need not be executable.
+After its start-up files, the shell runs one line. The line puts the PBS commands back on the PATH,
+and replaces the shell with the script's interpreter. So the job's status is the script's own, and
+the script need not be executable. The line comes on standard input, where it also reaches another
+shell that a profile has switched to with `exec`.
 """
 
 from __future__ import annotations
@@ -15,11 +16,12 @@ from typing import NamedTuple
 from pbstui.model.values import split_list
 
 _BOURNE = frozenset(("sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "zsh"))
+_CSH = frozenset(("csh", "bsd-csh", "tcsh"))
 _BOURNE_SETUP = 'export PBSTUI_HOME={home} PATH={bin}:"$PATH"'
 _CSH_SETUP = 'setenv PBSTUI_HOME {home}; setenv PATH {bin}:"$PATH"'
 _SETUP = {
     **dict.fromkeys(_BOURNE, _BOURNE_SETUP),
-    **dict.fromkeys(("csh", "bsd-csh", "tcsh"), _CSH_SETUP),
+    **dict.fromkeys(_CSH, _CSH_SETUP),
     "fish": "set -gx PBSTUI_HOME {home}; set -gx PATH {bin} $PATH",
 }
 _LOGIN_OPTION = re.compile(r"--login|-[a-zA-Z]*l[a-zA-Z]*")
@@ -51,8 +53,10 @@ def script_command(script: str, shell: str, home: str) -> Command:
     name = os.path.basename(shell)
     if name not in _SETUP:  # such as `-S /usr/bin/python3`, which has no notion of a login
         return Command(argv[0], argv)
-    line = f"{_SETUP[name].format(**places)}; exec {join(argv)} </dev/null\n"
-    return Command(shell, [f"-{name}"], line)
+    line = f"{_SETUP[name].format(**places)}; exec {join(argv)} </dev/null"
+    if name in _CSH:  # given the line as input, it would print a warning that it has no terminal
+        return Command(shell, [f"-{name}", "-c", line])
+    return Command(shell, [f"-{name}"], f"{line}\n")
 
 
 def _interpreter(script: str) -> list[str]:
