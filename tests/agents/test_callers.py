@@ -1,5 +1,6 @@
 """Commands that reach the engine through the agent's socket."""
 
+import json
 import os
 
 import pytest
@@ -51,11 +52,12 @@ def test_callers_are_turned_away_while_the_link_is_down(engine):
         client.call("about")
 
 
-@pytest.mark.parametrize("sent", [b"\xff\xff\xff\xff", b"\0\0\0\1x", pack({}) + pack({})])
-def test_a_caller_that_breaks_the_protocol_is_dropped(engine, sent):
-    with call(engine) as client:
-        client.sendall(sent)
-        assert client.recv(1) == b""
+def test_a_caller_that_breaks_the_protocol_is_dropped(engine):
+    deep, huge = pack({"a": json.loads("[" * 50 + "]" * 50)}), pack({"a": 10**99})
+    for sent in (b"\xff\xff\xff\xff", b"\0\0\0\1x", pack({}) + pack({}), deep, huge):
+        with call(engine) as client:
+            client.sendall(sent)
+            assert client.recv(1) == b""
 
 
 def test_a_caller_that_reads_nothing_is_dropped(engine):

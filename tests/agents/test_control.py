@@ -120,7 +120,7 @@ def test_a_phase_has_its_own_peaks(engine):
     peaks = [parse_size(phase["peaks"]["mem"]) > 80 * MEGABYTE for phase in report["phases"]]
     assert peaks == [True, True, False]
     assert parse_size(report["used"]["mem"]) > 80 * MEGABYTE
-    assert (engine.folder / "runs/1.head.1/nodes").read_text() == "n1\nn2\n"
+    assert next(engine.folder.glob("runs/*/nodes")).read_text() == "n1\nn2\n"
 
 
 def test_a_sister_waits_until_it_is_stopped(engine):

@@ -16,7 +16,7 @@ from tests.support import is_alive, require, until
 
 
 def gated(engine, scratch):
-    """A running job that counts its launches, and ends with status 5 once there is a gate."""
+    """A running job that ends with status 5 once there is a gate."""
     script = f"echo up; until [ -e {scratch}/gate ]; do sleep 0.05; done; exit 5"
     job = engine.job(script)
     job.printed()

@@ -7,6 +7,7 @@ from pbstui.model.states import Exit
 from tests.agents.harness import end_of, hook
 
 JOB_EVENTS = "begin prologue launch preterm epilogue end"
+ALL_EVENTS = " ".join(f"execjob_{each}" for each in JOB_EVENTS.split())
 
 
 def events_of(engine):
@@ -23,7 +24,7 @@ def events_of(engine):
     ],
 )
 def test_the_order_of_events(engine, what, how, expected):
-    engine.configure(hook("all", " ".join(f"execjob_{each}" for each in JOB_EVENTS.split()), ""))
+    engine.configure(hook("all", ALL_EVENTS, ""))
     job = engine.job(what)
     job.running()
     job.send("stop", how=how)
@@ -33,12 +34,24 @@ def test_the_order_of_events(engine, what, how, expected):
     assert not any("env" in notice["outcome"] for notice in engine.notices())
 
 
+@pytest.mark.parametrize(
+    ("refusing", "expected"), [("begin", "begin"), ("prologue", "begin prologue epilogue end")]
+)
+def test_the_events_that_follow_a_refusal(engine, refusing, expected):
+    source = f"if e.type == pbs.EXECJOB_{refusing.upper()}: e.reject()"
+    engine.configure(hook("all", ALL_EVENTS, source))
+    engine.job(["true"]).ended()
+    assert events_of(engine) == expected
+
+
 def test_what_hooks_do_to_a_run(engine):
     reject, rerun, delete = "e.reject('no')", "e.job.rerun()", "e.job.delete()"
     for event, source, launched, expected in [
         ("begin", reject, False, ("retry", Exit.HOOK_FAILED_RERUN)),
         ("begin", "1 / 0", False, ("retry", Exit.HOOK_FAILED_RERUN)),
-        ("begin", f"{delete}; {reject}", False, ("delete", Exit.HOOK_FAILED_DELETE)),
+        ("begin", f"{delete}; {reject}", False, ("delete", Exit.HOOK_DELETE)),
+        ("prologue", f"{delete}; {reject}", False, ("delete", Exit.HOOK_FAILED_DELETE)),
+        ("launch", f"{rerun}; {reject}", False, ("retry", Exit.HOOK_FAILED_RERUN)),
         ("prologue", reject, False, ("retry", Exit.HOOK_FAILED_RERUN)),
         ("prologue", rerun, False, ("retry", Exit.HOOK_RERUN)),
         ("launch", reject, False, ("delete", Exit.HOOK_FAILED_DELETE)),

@@ -170,7 +170,7 @@ class Agent:
 
     def _forget(self, link: Link, order: protocol.Forget) -> None:
         if run := self.runs.find(order):
-            self.runs.forget(run, order["keep"])
+            run.forget(order["keep"])
 
     def _read_output(self, link: Link, order: protocol.ReadOutput) -> None:
         answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}

@@ -20,6 +20,7 @@ MAX_CONNECTIONS = 512  # of one user
 MAX_UNREAD = MAX_FRAME  # bytes of replies, over all connections
 _LARGE = 64 * 1024
 _LARGE_SECONDS = 30
+_DEEPEST = 16
 
 
 @dataclass
@@ -60,10 +61,12 @@ class Callers:
             with contextlib.suppress(EOFError, ConnectionError, asyncio.TimeoutError):
                 while True:
                     frame = await self._receive(reader, uid)
-                    if caller.is_waiting:  # a connection carries one request at a time
+                    # A connection carries one request at a time.
+                    if caller.is_waiting or not _is_tame(frame):
                         break
                     caller.is_waiting = True
                     link.send({"op": "request", "caller": number, "user": user, "frame": frame})
+                    del frame  # it may be large, and the reply long in coming
                     await link.drain()
         finally:
             self._connections[uid] -= 1
@@ -93,3 +96,11 @@ class Callers:
         else:
             raise EOFError
         return read_frame(io.BytesIO(header + body))
+
+
+def _is_tame(value: object, depth: int = 0) -> bool:
+    """False for JSON that the engine's Python might refuse, which would cost everyone the link."""
+    if isinstance(value, (dict, list)):
+        parts = value.values() if isinstance(value, dict) else value
+        return depth < _DEEPEST and all(_is_tame(part, depth + 1) for part in parts)
+    return not isinstance(value, (int, float)) or abs(value) < 2**63

@@ -22,6 +22,7 @@ class Record:
     terms: Terms
     program: list[str] | None
     boot: str  # pids and monotonic times mean nothing in another boot
+    begun: bool = False  # the execjob_begin hooks accepted it
     hooks_done: list[str] = field(default_factory=list)
     variable_edits: dict[str, str | None] = field(default_factory=dict)
     tmpdir: str = ""

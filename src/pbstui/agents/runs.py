@@ -7,12 +7,12 @@ import contextlib
 import logging
 import os
 
+from pbstui.agents.life import fail_to_start, live
 from pbstui.agents.record import Record
 from pbstui.agents.run import Node, Run
-from pbstui.agents.spool import PASSAGE, Spool, run_name
-from pbstui.agents.verdicts import Decision
+from pbstui.agents.spool import PASSAGE, Spool, unique_name
 from pbstui.model.states import Exit
-from pbstui.protocol.agent import Report, RunKey, Start, Stream
+from pbstui.protocol.agent import Report, RunKey, Start
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,6 @@ class Runs:
         self.undelivered = f"{node.folder}/undelivered"
         self._runs: dict[tuple[str, int], Run] = {}
         self._lives: dict[Run, asyncio.Task[None]] = {}
-        self._forgotten: dict[Run, asyncio.Event] = {}
 
     async def adopt(self) -> None:
         """Carry on with the runs that an earlier agent left on disk."""
@@ -60,44 +59,43 @@ class Runs:
         record = Record(
             job, number, order["primary"], order["terms"], order["program"], self._node.boot
         )
-        run = Run(record, Spool(f"{self._folder}/{run_name(job, number)}"), self._node)
+        run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
         try:
             run.spool.create(record, order["script"])
         except (OSError, ValueError) as error:
-            reason = f"could not be stored on {self._node.name}: {error}"
-            run.decide(Decision("retry", Exit.START_RETRY, reason))
+            fail_to_start(run, error)
         self._take_on(run, others)
         return True
-
-    def forget(self, run: Run, keep: list[Stream]) -> None:
-        run.forget(keep)
-        self._forgotten[run].set()
 
     async def retire(self) -> None:
         """Kill and forget every run."""
         while self._lives:
             for run in self.known():
-                self.forget(run, [])
+                run.forget([])
             await asyncio.wait(self._lives.values(), timeout=0.5)
 
     def _take_on(self, run: Run, earlier: list[Run]) -> None:
         self._runs[run.record.job, run.record.run] = run
-        self._forgotten[run] = asyncio.Event()
         self._lives[run] = asyncio.create_task(self._see_through(run, earlier))
 
     async def _see_through(self, run: Run, earlier: list[Run]) -> None:
         record = run.record
         try:
-            await run.live(earlier)
+            for stale in earlier:
+                await stale.is_over.wait()
+            if not record.ended:
+                await live(run)
+            run.is_over.set()
             if record.keep is None:
-                await self._forgotten[run].wait()
+                await run.is_forgotten.wait()
             for stream in record.keep or ():
                 run.spool.keep(stream, record, self.undelivered)
             await run.spool.remove()
         except OSError as error:
             log.warning("cannot clear away %s: %s", record.job, error)
         finally:
-            del self._runs[record.job, record.run], self._lives[run], self._forgotten[run]
+            run.is_over.set()
+            del self._runs[record.job, record.run], self._lives[run]
 
 
 def unknown_run(key: RunKey, node: str) -> Report:

@@ -20,9 +20,9 @@ _CHANGES_PER_REWRITE = 100
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
 
 
-def run_name(job: str, run: int) -> str:
-    """A name that needs no quotes in a script, as a subjob's brackets would."""
-    return f"{job.replace('[', '-').replace(']', '')}.{run}"
+def unique_name(job: str) -> str:
+    """A name that nobody can guess, and that needs no quotes, as a subjob's brackets would."""
+    return f"{job.replace('[', '-').replace(']', '')}.{os.urandom(4).hex()}"
 
 
 class Spool:

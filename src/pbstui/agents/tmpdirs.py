@@ -13,11 +13,6 @@ from pbstui.agents.accounts import Account
 log = logging.getLogger(__name__)
 
 
-def tmpdir_path(run_name: str) -> str:
-    """A path that no other user can guess and take first."""
-    return f"/var/tmp/pbs.{run_name}.{os.urandom(4).hex()}"
-
-
 def make_tmpdir(path: str, owner: Account) -> None:
     os.mkdir(path, 0o700)
     owner.own(path)

@@ -28,6 +28,8 @@ def hook_decision(outcome: HookOutcome, job: str) -> Decision | None:
 
     if is_refusal:
         deed = reason("rejected the job" if outcome["verdict"] == "reject" else "failed")
+        if action == "delete" and event == "execjob_begin":
+            return Decision("delete", Exit.HOOK_DELETE, deed)
         if action == "delete" or (event == "execjob_launch" and not action):
             return Decision("delete", Exit.HOOK_FAILED_DELETE, deed)
         return Decision("retry", Exit.HOOK_FAILED_RERUN, deed)

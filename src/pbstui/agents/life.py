@@ -1,0 +1,168 @@
+"""A run's way from its first hook to its last. It can be picked up anywhere, from the record."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from pbstui.agents.accounts import Account, AccountError
+from pbstui.agents.launch import Launch, plan_launch
+from pbstui.agents.run import Run
+from pbstui.agents.spool import unique_name
+from pbstui.agents.task import Sample, Task
+from pbstui.agents.tmpdirs import make_tmpdir, remove_tmpdir
+from pbstui.agents.verdicts import Decision
+from pbstui.model.states import Exit
+
+
+async def live(run: Run) -> None:
+    try:
+        await _start(run)
+    except AccountError as error:
+        run.decide(Decision("hold", Exit.BAD_USER, str(error)))
+    except (OSError, ValueError) as error:
+        fail_to_start(run, error)
+    if run.record.launched:
+        await _watch(run)
+    await _wind_up(run)
+
+
+def fail_to_start(run: Run, cause: object) -> None:
+    run.decide(Decision("retry", Exit.START_RETRY, f"could not start on {run.node.name}: {cause}"))
+
+
+async def _start(run: Run) -> None:
+    """Get the run going or find it going, unless it is called off."""
+    record, node = run.record, run.node
+    if record.shepherd:
+        shepherd = None if run.has_rebooted else record.shepherd
+        task = Task(run.spool.task_log, shepherd, node.shepherds)
+        run.task = task
+        if await task.started() or task.may_have_run or record.launched:
+            await _await_launch(run, task)
+            return
+    if run.has_rebooted:
+        await _lose(run)
+    if record.launched or _is_called_off(run):
+        return
+    record.begun = await run.run_hooks("execjob_begin")
+    if _is_called_off(run):
+        return
+    owner = await node.accounts.find(record.terms["status"]["euser"])
+    record.jobdir = owner.home
+    if record.primary:
+        await _start_primary(run, owner)
+    elif await _passes(run, "execjob_prologue"):
+        run.mark_launched(0, time.monotonic())
+
+
+def _is_called_off(run: Run) -> bool:
+    return bool(run.record.verdict or run.record.stop)
+
+
+async def _passes(run: Run, event: str, launch: Launch | None = None) -> bool:
+    """Run an event's hooks, and tell whether the start goes on."""
+    if not _is_called_off(run):
+        await run.run_hooks(event, launch)
+    return not _is_called_off(run)
+
+
+async def _start_primary(run: Run, owner: Account) -> None:
+    record, spool, node = run.record, run.spool, run.node
+    if record.tmpdir:  # from an attempt that the agent's death cut short
+        await remove_tmpdir(record.tmpdir)
+    record.tmpdir = f"/var/tmp/pbs.{unique_name(record.job)}"
+    spool.save(record, "tmpdir", "begun", "jobdir")
+    make_tmpdir(record.tmpdir, owner)
+    if not await _passes(run, "execjob_prologue"):
+        return
+    launch = plan_launch(record, spool, owner, node.name, node.folder)
+    if not await _passes(run, "execjob_launch", launch):
+        return
+    if not record.program:
+        owner.own(spool.script)
+    if record.terms["status"].get("Rerunable") == "False":
+        # Any other job runs again after a power cut, whether or not its record survives.
+        await asyncio.to_thread(spool.flush)
+    await _launch(run, launch)
+
+
+async def _launch(run: Run, launch: Launch) -> None:
+    record, shepherds = run.record, run.node.shepherds
+    shepherd = await shepherds.take()
+    if _is_called_off(run):
+        shepherds.give_back(shepherd)
+        return
+    record.shepherd = [shepherd.process.pid, shepherd.born]
+    task = Task(run.spool.task_log, record.shepherd, shepherds)
+    try:
+        run.spool.save(record, "shepherd")
+        task.launch(shepherd, launch)
+    except OSError:
+        shepherds.give_back(shepherd)
+        raise
+    run.task = task
+    await _await_launch(run, task)
+
+
+async def _await_launch(run: Run, task: Task) -> None:
+    start = await task.started()
+    if run.record.launched:
+        return
+    if start:
+        run.mark_launched(*start)
+    elif task.failure or not task.may_have_run:
+        fail_to_start(run, task.failure or "its shepherd died")
+    else:
+        await _lose(run)
+
+
+async def _watch(run: Run) -> None:
+    run.mark_running()
+    stopper = asyncio.create_task(_stop_when_told(run))
+    if run.task and (result := await run.task.result()):
+        run.mark_exited(result.usage, result.at)
+        run.decide(Decision("done", result.status, ""))
+    elif run.task or run.has_rebooted:
+        run.mark_exited(Sample(), time.monotonic())
+        await _lose(run)
+    else:
+        await stopper
+        run.mark_exited(Sample(), time.monotonic())
+    run.stopping.set()
+    await stopper
+
+
+async def _stop_when_told(run: Run) -> None:
+    record = run.record
+    if not record.stop:
+        await run.stopping.wait()
+    if run.is_running and record.stop == "kill":
+        await run.run_hooks("execjob_preterm")
+    if run.is_running and run.task:
+        run.task.terminate(record.terms["kill_delay"] if record.keep is None else 0)
+
+
+async def _lose(run: Run) -> None:
+    if run.has_rebooted:
+        reason = f"{run.node.name} was restarted"
+    else:
+        reason = f"the process that watched the job on {run.node.name} was killed"
+    run.decide(Decision("lost", Exit.NODE_RESTARTED, reason))
+    if run.task:
+        await run.task.kill_strays(f"PBS_NODEFILE={run.spool.node_file}")
+
+
+async def _wind_up(run: Run) -> None:
+    record = run.record
+    if record.primary and not record.launched:
+        fail_to_start(run, "it was stopped first")
+    # An epilogue undoes a prologue, so it follows one that has refused the job too.
+    reached_prologue = bool(record.jobdir)
+    if reached_prologue and (record.stop != "abort" or record.session):
+        await run.run_hooks("execjob_epilogue")
+    if record.begun:
+        await run.run_hooks("execjob_end")
+    if record.tmpdir:
+        await remove_tmpdir(record.tmpdir)
+    run.mark_ended()
