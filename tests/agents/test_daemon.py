@@ -93,6 +93,13 @@ def test_a_lost_shepherd_loses_the_run_and_leaves_no_process(engine):
     assert engine.output("echo fine") == "fine\n"
 
 
+def test_a_job_whose_shepherd_is_stopped_can_still_be_killed(engine):
+    job = engine.job(["sleep", "300"], kill_delay=0)
+    os.kill(find_process(job.running()["session"]).parent, signal.SIGSTOP)
+    job.send("stop", how="kill")
+    assert job.ended()["ending"]["verdict"] == "done"
+
+
 def test_runs_of_an_earlier_boot_are_lost(engine):
     jobs = [engine.job("echo up; exec sleep 300"), engine.job()]
     jobs[0].printed(), jobs[1].running()

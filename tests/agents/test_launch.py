@@ -164,6 +164,12 @@ def test_a_job_runs_as_its_owner(engine, stranger):
     script = '#!/bin/sh\nid -u; id -G; touch "$TMPDIR/x" && cat "$PBS_NODEFILE" >>/dev/stdout'
     printed = engine.output(script, {"euser": stranger.pw_name})
     assert printed.split() == [str(stranger.pw_uid), str(stranger.pw_gid), "n1"]
+    lines = engine.output(["cat", "/proc/self/status"], {"euser": stranger.pw_name}).splitlines()
+    status = {name: values for name, *values in map(str.split, lines)}
+    assert status["Uid:"] == [str(stranger.pw_uid)] * 4
+    assert status["Gid:"] + status["Groups:"] == [str(stranger.pw_gid)] * 5
+    assert int(status["CapPrm:"][0], 16) == 0
+    assert engine.output(["id", "-u"]) == "0\n"
 
 
 def test_a_home_that_cannot_be_entered_fails_the_start(engine, stranger):

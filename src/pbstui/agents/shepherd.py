@@ -12,9 +12,9 @@ import ctypes
 import os
 import resource
 import signal
+import subprocess
 import sys
 import time
-import warnings  # noqa: F401  execvpe loads it, when the job's owner may be unable to read it
 
 from pbstui.agents import journal
 from pbstui.agents.processes import ProcessTable, find_process, send_signal
@@ -22,26 +22,34 @@ from pbstui.protocol.frames import pack, read_frame
 
 TYPE_CHECKING = False  # it starts faster without the typing module
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from collections.abc import Iterator
+    from typing import Any
 
     from pbstui.agents.launch import Launch
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LINGER = 0.5  # seconds for what the script left behind, such as a `tee`, to finish by itself
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
+_SURVIVED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGPIPE", "SIGXFSZ")
+
+
+class _ProgramError(Exception):
+    """The task's program cannot be run, which is the job's fault and not the node's."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def main() -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("this kernel has no child subreapers")
-    open_files = int(sys.argv[1])
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
-    )
-    # Blocked and not ignored, so that a task has only to unblock them.
-    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
+    _, most_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (int(sys.argv[1]), most_open_files))
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
+    for name in _SURVIVED:  # caught and not ignored, which a task would inherit
+        signal.signal(signal.Signals[name], lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             order = read_frame(sys.stdin.buffer)
@@ -50,16 +58,21 @@ def main() -> None:
 
 def _tend(launch: Launch, log: str, grace: str) -> None:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    started = time.monotonic()
+    now = time.monotonic()
+    start = {"at": now, "pid": 0, "born": 0, "cpu_before": before.ru_utime + before.ru_stime}
     try:
         journal.write(log, b"")  # from here on, the task may have run
-        leader, born = _spawn(launch)
+        leader = _spawn(launch)
     except OSError as error:
         _answer(log, {"failure": str(error)})
-        return
-    cpu_before = before.ru_utime + before.ru_stime
-    _answer(log, {"start": {"at": started, "pid": leader, "born": born, "cpu_before": cpu_before}})
-    _answer(log, {"exit": _reap(leader, grace)})
+    except _ProgramError as error:
+        _answer(
+            log, {"start": start, "exit": {"at": now, "code": error.status, "cpu": 0, "mem": 0}}
+        )
+    else:
+        found = find_process(leader.pid)
+        _answer(log, {"start": {**start, "pid": leader.pid, "born": found and found.born}})
+        _answer(log, {"exit": _reap(leader, grace)})
 
 
 def _answer(log: str, news: dict[str, Any]) -> None:
@@ -70,87 +83,100 @@ def _answer(log: str, news: dict[str, Any]) -> None:
         os.write(0, pack(news))
 
 
-def _spawn(launch: Launch) -> tuple[int, int]:
-    """Start the task's first process, and return its pid and birth time."""
-    complaints, complain = os.pipe()
-    with open(complaints, "rb", buffering=0) as pipe:
+def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
+    with (
+        _input(launch["input"]) as stdin,
+        _output(launch["stdout"], launch) as stdout,
+        _output(launch["stderr"], launch) as stderr,
+        _identity(launch),
+    ):
         try:
-            pid = os.fork()
-            if not pid:
-                _become(launch, complain)
-        finally:
-            os.close(complain)
-        complaint = pipe.read()  # the pipe closes at the exec
-    if complaint:
-        os.waitpid(pid, 0)
-        raise OSError(os.fsdecode(complaint))
-    process = find_process(pid)
-    return pid, process.born if process else 0
+            return subprocess.Popen(
+                launch["argv"] or [launch["program"]],
+                executable=launch["program"],
+                env=launch["env"],
+                cwd=launch["folder"],
+                umask=launch["umask"],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            culprit = getattr(error, "filename", launch["program"])
+            if culprit == launch["folder"]:
+                raise OSError(f"cannot enter {culprit}: {cause}") from None
+            if culprit is None:  # the node is out of processes or memory
+                raise
+            os.write(stderr, os.fsencode(f"=>> PBS: cannot run {culprit}: {cause}\n"))
+            is_missing = isinstance(error, FileNotFoundError)
+            raise _ProgramError(_NOT_FOUND if is_missing else _NOT_RUNNABLE) from None
 
 
-def _become(launch: Launch, complain: int) -> NoReturn:
-    status = _NOT_RUNNABLE
+@contextlib.contextmanager
+def _input(text: str) -> Iterator[int]:
+    if not text:
+        yield subprocess.DEVNULL
+        return
+    descriptor, feed = os.pipe()
     try:
-        _enter(launch)
-        status = _execute(launch)
-    except OSError as error:
-        os.write(complain, os.fsencode(str(error)))
+        with open(feed, "wb") as pipe:
+            pipe.write(os.fsencode(text))
+        yield descriptor
     finally:
-        os._exit(status)
+        os.close(descriptor)
 
 
-def _enter(launch: Launch) -> None:
-    """Take on the task's session, streams, identity and folder."""
-    os.setsid()
-    if launch["input"]:
-        stdin, feed = os.pipe()
-        os.write(feed, os.fsencode(launch["input"]))
-    else:
-        stdin = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(stdin, 0)
-    for number, path in enumerate((launch["stdout"], launch["stderr"]), start=1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), number)
-    if os.geteuid() == 0:
-        for number in (1, 2):
-            os.fchown(number, launch["uid"], launch["gid"])  # so that `>/dev/stderr` works
+@contextlib.contextmanager
+def _output(path: str, launch: Launch) -> Iterator[int]:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        if os.geteuid() == 0:
+            os.fchown(descriptor, launch["uid"], launch["gid"])  # so that `>/dev/stderr` works
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _identity(launch: Launch) -> Iterator[None]:
+    """Be the task's owner for a moment. Popen's own `user` would double the cost of a launch.
+
+    Root stays only as the saved user id, which the task's exec overwrites. It also keeps the owner
+    from tracing this process meanwhile.
+    """
+    if os.geteuid() != 0:
+        yield
+        return
+    try:
         os.setgroups(launch["groups"])
-        os.setgid(launch["gid"])
-        os.setuid(launch["uid"])
-    os.umask(launch["umask"])
-    try:
-        os.chdir(launch["folder"])
-    except OSError as error:
-        raise OSError(f"cannot enter {launch['folder']}: {error.strerror}") from None
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        os.setresgid(launch["gid"], launch["gid"], launch["gid"])
+        os.setresuid(launch["uid"], launch["uid"], 0)
+        yield
+    finally:
+        os.setresuid(0, 0, 0)
+        os.setresgid(0, 0, 0)
+        os.setgroups([])
 
 
-def _execute(launch: Launch) -> int:
-    """Returns only if the program cannot be run, with the status that a shell would give."""
-    try:
-        os.execvpe(launch["program"], launch["argv"], launch["env"])
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        os.write(2, os.fsencode(f"=>> PBS: cannot run {launch['program']}: {cause}\n"))
-        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_RUNNABLE
-
-
-def _reap(leader: int, grace: str) -> dict[str, Any]:
+def _reap(leader: subprocess.Popen[bytes], grace: str) -> dict[str, Any]:
     """Wait for the first process, then for all the others, which are killed."""
-    status, cpu, mem = 0, 0.0, 0
-    leader_ended = None
+    cpu, mem, deadline = 0.0, 0, 0.0
     with contextlib.suppress(ChildProcessError):
         while True:
-            pid, wait_status, usage = os.wait4(-1, 0 if leader_ended is None else os.WNOHANG)
-            if pid:
-                cpu += usage.ru_utime + usage.ru_stime
-                mem = max(mem, usage.ru_maxrss)
-            if leader_ended is None:
-                if pid == leader:
-                    status, leader_ended = os.waitstatus_to_exitcode(wait_status), time.monotonic()
-            elif not pid:
-                if time.monotonic() > journal.merged(grace).get("until", leader_ended + _LINGER):
+            pid, status, usage = os.wait4(-1, 0 if leader.returncode is None else os.WNOHANG)
+            if not pid:
+                if time.monotonic() > journal.merged(grace).get("until", deadline):
                     send_signal(ProcessTable().descendants(os.getpid()), signal.SIGKILL)
-                signal.sigtimedwait([signal.SIGCHLD], 0.1)
-    # Until its exec a child is a copy of this process, so a smaller peak says nothing about it.
-    is_known = mem > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"at": time.monotonic(), "code": status, "cpu": cpu, "mem": mem * 1024 * is_known}
+                time.sleep(0.05)
+                continue
+            cpu += usage.ru_utime + usage.ru_stime
+            mem = max(mem, usage.ru_maxrss * 1024)
+            if pid == leader.pid and leader.returncode is None:
+                leader.returncode = os.waitstatus_to_exitcode(status)
+                deadline = time.monotonic() + _LINGER
+    # Until its exec a child has this process's memory, so a smaller peak says nothing about it.
+    if mem <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024:
+        mem = 0
+    return {"at": time.monotonic(), "code": leader.returncode, "cpu": cpu, "mem": mem}

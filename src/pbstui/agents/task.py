@@ -112,6 +112,8 @@ class Task:
 
     def kill(self) -> None:
         self.signal(signal.SIGKILL)
+        if shepherd := self._shepherd_in(self._shepherds.processes()):
+            send_signal([shepherd], signal.SIGCONT)  # the job's owner may have stopped it
         self.kill_after(0.2)
 
     async def kill_strays(self, mark: str) -> None:
@@ -169,7 +171,7 @@ class Task:
             self._is_over = True
             return
         self._news.update(news)
-        if "start" not in news:
+        if "exit" in news or "failure" in news:
             self._is_over = True
             self._shepherds.give_back(shepherd)
 
