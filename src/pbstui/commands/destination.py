@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pbstui.commands.program import CommandError
+from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.client import Client
 
 
@@ -11,6 +12,11 @@ def local_name(engine: Client, destination: str) -> str:
     name, _, server = destination.partition("@")
     check_server(engine, server)
     return name
+
+
+def about_destination(error: PbsError) -> str:
+    """The error's line where a queue was named to choose jobs."""
+    return error.message + (" destination" if error.code is Code.UNKNOWN_QUEUE else "")
 
 
 def check_server(engine: Client, server: str) -> None:

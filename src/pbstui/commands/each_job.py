@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pbstui.commands.options import Arguments, UsageError
 from pbstui.commands.program import complain
-from pbstui.model.errors import PbsError
+from pbstui.model.errors import Code, PbsError
 from pbstui.model.jobid import JobId
 from pbstui.protocol.client import Client
 
@@ -17,11 +17,18 @@ def message_then_id(error: PbsError, job_id: str) -> str:
     return f"{error.message} {job_id}"
 
 
+def usual_wording(error: PbsError, job_id: str) -> str:
+    """Only qdel and qstat say which job has finished."""
+    if error.code is Code.FINISHED:
+        return error.message
+    return message_then_id(error, job_id)
+
+
 def for_each_job(
     command: str,
     jobs: list[str],
     act: Callable[[Client, str], object],
-    wording: Wording = message_then_id,
+    wording: Wording = usual_wording,
 ) -> int:
     """Act on every job, whatever happens to the others. The status is the last failure's."""
     if not jobs:
@@ -45,13 +52,15 @@ def try_job(
     try:
         act(engine, job)
     except PbsError as error:
-        if error.subject[:1].isdigit():
-            full_id = error.subject
-        else:
-            full_id = str(job_id._replace(server=job_id.server or engine.call("about")["server"]))
-        complain(f"{engine.via}: {wording(error, full_id)}", error.hint)
+        named = error.subject if error.subject[:1].isdigit() else full_id(engine, job_id)
+        ending = f"tracejob '{named}' tells how it ended" if error.code is Code.FINISHED else ""
+        complain(f"{engine.via}: {wording(error, named)}", error.hint or ending)
         return error.exit_status
     return 0
+
+
+def full_id(engine: Client, job_id: JobId) -> str:
+    return str(job_id._replace(server=engine.call("about")["server"]))
 
 
 def is_forced(arguments: Arguments) -> bool:

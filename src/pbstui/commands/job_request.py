@@ -7,6 +7,7 @@ import re
 import time
 
 from pbstui.commands.options import Option, UsageError
+from pbstui.model.errors import Code, PbsError
 
 RESOURCE = "Resource_List."
 
@@ -43,28 +44,37 @@ ATTRIBUTE_OF = {
 }
 
 
-def add_option(attributes: dict[str, str], letter: str, value: str) -> None:
-    """Add what one option sets. The first of two equal resources wins, and otherwise the last."""
+def attributes_of(letter: str, value: str) -> list[tuple[str, str]]:
+    """The attributes that one option sets, in the order given."""
     try:
         if letter == "l":
-            for name, text in _assignments(value):
-                attributes.setdefault(RESOURCE + name, text)
-        elif letter == "W":
-            attributes.update(_assignments(value))
-        elif letter == "J":
-            attributes[ATTRIBUTE_OF[letter]], capped, cap = value.partition("%")
-            if capped:
-                attributes["max_run_subjobs"] = cap
-        else:
-            attributes[ATTRIBUTE_OF[letter]] = _converted(letter, value)
+            if " " in value and not ("'" in value or '"' in value):
+                value = re.sub(r"(?<=[^\s,=]) +(?=[\w-]+=)", ",", value)
+            return [(RESOURCE + name, text) for name, text in _assignments(value)]
+        if letter == "W":
+            return _assignments(value)
+        if letter == "J":
+            indices, capped, cap = value.partition("%")
+            if not indices or (capped and not cap):
+                raise ValueError("expected indices and perhaps a cap, such as 1-100%5")
+            return [(ATTRIBUTE_OF[letter], indices), *([("max_run_subjobs", cap)] if cap else [])]
+        return [(ATTRIBUTE_OF[letter], _converted(letter, value))]
     except ValueError as error:
         raise UsageError(f"illegal -{letter} value", str(error)) from None
+
+
+def blame_option(error: PbsError) -> None:
+    """Raise the usage error that PBS gives for a bad value of the option behind this refusal."""
+    letters = {name: letter for letter, name in ATTRIBUTE_OF.items()}
+    letters |= dict.fromkeys(("block", "depend", "run_count"), "W")
+    if error.code is Code.BAD_VALUE and error.subject in letters:
+        raise UsageError(f"illegal -{letters[error.subject]} value", error.hint) from None
 
 
 def split_commas(text: str) -> list[str]:
     """The parts between commas. A quote that opens a value keeps the commas inside it."""
     if "," not in text:
-        return [text]
+        return [text] if text else []
     part = r"""((?:=\s*"[^"]*"|=\s*'[^']*'|\\,|[^,])*)(?:,|\Z)"""
     return [found for found in re.findall(part, text) if found]
 

@@ -26,6 +26,8 @@ def read_script(path: str) -> str:
         else:
             with open(path, "rb") as file:
                 data = file.read(MAX_SCRIPT + 1)
+    except IsADirectoryError:
+        raise CommandError("script not a file", f"{path} is a folder") from None
     except OSError as error:
         raise CommandError(f"script file:: {error.strerror}", f"cannot read {path}") from None
     if len(data) > MAX_SCRIPT:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from pbstui.commands.tables import Status, fit, row, rule
+from pbstui.commands.tables import Status, fit, row, rule, short_size
 from pbstui.model.text import printable
 
 _UNSET = "-- "
+_HOSTS_WIDTH = 74
 
 
-def owner(job: Status) -> str:
+def _owner(job: Status) -> str:
     return str(job.get("Job_Owner", "")).partition("@")[0]
 
 
@@ -33,7 +35,7 @@ class DefaultTable:
             self._widths,
             job["id"],
             job.get("Job_Name", ""),
-            fit(owner(job), -self._widths[2] - 1),
+            fit(_owner(job), -self._widths[2] - 1),
             job.get("resources_used.cput", 0),
             job["job_state"],
             job["queue"],
@@ -49,7 +51,7 @@ class AlternateTable:
         self.names += ["comment"] * comment
         self._server = server
         self._one_line = one_line
-        self._text_width = 113 if wide else 73
+        self._comment_width = 114 if wide else 74
         left = (-30, -15, -15, -15, 8, 4, 5) if wide else (-15, -8, -8, -10, 6, 3, 3)
         self._widths = (*left, 6, 5, -1, 5)
 
@@ -67,23 +69,23 @@ class AlternateTable:
         line = row(
             self._widths,
             job["id"],
-            owner(job),
+            _owner(job),
             job["queue"],
             job.get("Job_Name", ""),
             job.get("session_id", _UNSET),
             job.get("Resource_List.nodect", _UNSET),
             job.get("Resource_List.ncpus", _UNSET),
-            job.get("Resource_List.mem", _UNSET),
+            short_size(job["Resource_List.mem"]) if "Resource_List.mem" in job else _UNSET,
             _without_seconds(job.get(f"Resource_List.{clock}")),
             job["job_state"],
             _without_seconds(job.get(f"resources_used.{clock}")),
         )
-        extras = [*self._hosts(job), *self._comment(job)]
+        hosts = self._hosts(job)
+        extras = [f"   {extra}" for extra in (*hosts, *self._comment(job))]
         if self._one_line:
-            yield " ".join([line, *extras])
-        else:
-            yield line
-            yield from (f"   {extra}" for extra in extras)
+            line += f" {hosts[0] if hosts else extras[0]}"
+            del extras[0]
+        yield from (line, *extras)
 
     def _hosts(self, job: Status) -> list[str]:
         if "exec_host" not in self.names:
@@ -91,20 +93,19 @@ class AlternateTable:
         hosts = printable(job.get("exec_host", " -- "))
         if self._one_line:
             return [hosts]
-        first, *others = hosts.split("+")
-        lines = [first]
-        for host in others:
-            if len(lines[-1]) + len(host) >= self._text_width:
+        lines = [""]
+        for host in re.split(r"(?<=\+)", hosts):
+            if lines[-1] and len(lines[-1]) + len(host) > _HOSTS_WIDTH:
                 lines.append("")
-            lines[-1] += f"+{host}"
+            lines[-1] += host
         return lines
 
     def _comment(self, job: Status) -> list[str]:
         if "comment" not in self.names:
             return []
         comment = printable(job.get("comment", " -- "))
-        if len(comment) > self._text_width:
-            return [comment[: self._text_width - 3] + "..."]
+        if len(comment) > self._comment_width:
+            return [comment[: self._comment_width - 4] + "..."]
         return [comment]
 
 

@@ -10,6 +10,7 @@ from json.encoder import encode_basestring_ascii as _string
 from pbstui import PBS_VERSION
 from pbstui.commands.options import Arguments, UsageError
 from pbstui.commands.tables import Status
+from pbstui.protocol.client import Client
 
 
 def wants_json(arguments: Arguments) -> bool:
@@ -21,7 +22,8 @@ def wants_json(arguments: Arguments) -> bool:
 class JsonListing:
     """A document with one section of named objects. As in PBS, an empty section is left out."""
 
-    def __init__(self, server: str, section: str) -> None:
+    def __init__(self, engine: Client, section: str) -> None:
+        server = engine.call("about")["server"]
         self._section = section
         self._names: set[str] = set()
         sys.stdout.write(
@@ -29,15 +31,18 @@ class JsonListing:
             f'\t"pbs_server":\t{_string(server)}'
         )
 
+    def __enter__(self) -> JsonListing:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        sys.stdout.write("\n\t}\n}\n" if self._names else "\n}\n")
+
     def add(self, name: str, attributes: Status) -> None:
         if name in self._names:
             return
         opening = "" if self._names else f'\t"{self._section}":\t{{\n'
         self._names.add(name)
         sys.stdout.write(f",\n{opening}\t\t{_string(name)}:\t{_object(_nested(attributes), 3)}")
-
-    def close(self) -> None:
-        sys.stdout.write("\n\t}\n}\n" if self._names else "\n}\n")
 
 
 def _nested(attributes: Status) -> Status:

@@ -1,4 +1,4 @@
-"""The long form, with an attribute a line: `qstat -f` and `qmgr list`."""
+"""The long form of `qstat -f`, with an attribute a line."""
 
 from __future__ import annotations
 
@@ -26,18 +26,19 @@ def with_dates(job: dict[str, Any]) -> dict[str, Any]:
     return job
 
 
-def long_form(heading: str, attributes: Status, fold: bool) -> str:
+def long_form(heading: str, attributes: Status, fold: bool) -> list[str]:
     lines = [printable(heading)]
     for name, value in attributes.items():
         text = printable(_variables(value) if isinstance(value, dict) else str(value))
         lead = f"    {name} = "
         is_long = len(lead) + len(text) >= _MARGIN - 1
         lines.append(lead + (_folded(text, len(lead)) if fold and is_long else text))
-    return "\n".join(lines) + "\n\n"
+    return [*lines, ""]
 
 
 def _variables(variables: Status) -> str:
-    return ",".join([f"{name}={text}".replace(",", "\\,") for name, text in variables.items()])
+    pairs = [f"{name}={text}" for name, text in variables.items()]
+    return ",".join([pair.replace("\\", "\\\\").replace(",", "\\,") for pair in pairs])
 
 
 def _folded(text: str, column: int) -> str:

@@ -27,7 +27,7 @@ _COUNTED = ("ncpus", "nmics", "ngpus")
 
 def hardware(node: Status) -> Status:
     return {
-        "State": node["state"],
+        "State": _main_state(node),
         **{key: node.get(f"resources_available.{key}", NONE) for key in ("OS", "hardware", "host")},
         "queue": node.get("queue", NONE),
         "Memory": _rounded(_memory(node, "available")),
@@ -41,7 +41,7 @@ def load(node: Status, state_of: Callable[[str], str]) -> Status:
     states = [state_of(job) for job in jobs]
     memory = _memory(node, "available")
     return {
-        "State": node["state"],
+        "State": _main_state(node),
         "Total Jobs": len(jobs),
         "Running Jobs": states.count("R"),
         "Suspended Jobs": states.count("S"),
@@ -60,6 +60,10 @@ def summary_row(name: str, summary: Status, widths: tuple[int, ...], cut: bool) 
         needed = (len(printable(str(cell))) for cell in cells)
         widths = tuple(max(w, n) if w > 0 else min(w, -n) for w, n in zip(widths, needed))
     return f"{row(widths, *cells)} {printable(last)}"
+
+
+def _main_state(node: Status) -> str:
+    return str(node["state"]).partition(",")[0]
 
 
 def _memory(node: Status, side: str) -> int:

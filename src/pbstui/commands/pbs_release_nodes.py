@@ -6,7 +6,7 @@ import os
 
 from pbstui.commands.each_job import for_each_job, message_then_id
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
-from pbstui.commands.program import run
+from pbstui.commands.program import CommandError, run
 from pbstui.model.errors import Code, PbsError
 
 SYNTAX = Syntax(
@@ -30,7 +30,7 @@ def _release(arguments: Arguments) -> int:
         raise UsageError(hint="give one of: a list of nodes, -a, or -k")
     job = arguments.last("j", os.environ.get("PBS_JOBID", ""))
     if not job:
-        raise UsageError(hint="outside a job, name one with -j")
+        raise CommandError("No jobid given", "outside a job, name one with -j", exit_status=2)
     return for_each_job(
         SYNTAX.name,
         [job],

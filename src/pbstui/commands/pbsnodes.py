@@ -131,11 +131,10 @@ def _show(engine: Client, arguments: Arguments, nodes: list[Status]) -> None:
         return node_tables.load(node, state_of) if "j" in arguments else node_tables.hardware(node)
 
     if wants_json(arguments):
-        listing = JsonListing(engine.call("about")["server"], "nodes")
-        for node in nodes:
-            jobs = {"jobs": job_ids(node)} if "jobs" in node and "S" not in arguments else {}
-            listing.add(node["name"], {**details(node), **jobs})
-        listing.close()
+        with JsonListing(engine, "nodes") as listing:
+            for node in nodes:
+                jobs = {"jobs": job_ids(node)} if "jobs" in node and "S" not in arguments else {}
+                listing.add(node["name"], {**details(node), **jobs})
     elif "S" not in arguments:
         for node in nodes:
             lines = [f"     {name} = {value}" for name, value in details(node).items()]

@@ -25,7 +25,7 @@ class CommandError(Exception):
     """A fault that the command finds by itself, with no help from the engine."""
 
     def __init__(self, message: str, hint: str = "", exit_status: int = 1) -> None:
-        super().__init__(message)
+        super().__init__(message, hint)
         self.message = message
         self.hint = hint
         self.exit_status = exit_status

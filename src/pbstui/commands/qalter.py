@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from pbstui.commands.each_job import for_each_job
-from pbstui.commands.job_request import SHARED_OPTIONS, add_option, working_folder
+from pbstui.commands.job_request import SHARED_OPTIONS, attributes_of, blame_option, working_folder
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
 from pbstui.commands.program import run
+from pbstui.model.errors import PbsError
+from pbstui.protocol.client import Client
 
 SYNTAX = Syntax(
     "qalter",
@@ -21,14 +23,15 @@ def main() -> None:
 
 
 def _alter(arguments: Arguments) -> int:
-    attributes: dict[str, str] = {}
-    for letter, value in arguments.options:
-        add_option(attributes, letter, value)
+    attributes = dict(pair for option in arguments.options for pair in attributes_of(*option))
     if not attributes:
         raise UsageError(hint="name something to change, such as -l walltime=2:00:00")
-    request = {"attributes": attributes, "workdir": working_folder()}
-    return for_each_job(
-        SYNTAX.name,
-        arguments.operands,
-        lambda engine, job: engine.call("alter", job=job, **request),
-    )
+
+    def alter(engine: Client, job: str) -> None:
+        try:
+            engine.call("alter", job=job, attributes=attributes, workdir=working_folder())
+        except PbsError as error:
+            blame_option(error)
+            raise
+
+    return for_each_job(SYNTAX.name, arguments.operands, alter)

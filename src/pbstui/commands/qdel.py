@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pbstui.commands.each_job import for_each_job, is_forced
+from pbstui.commands.each_job import for_each_job, is_forced, message_then_id
 from pbstui.commands.options import Arguments, Option, Syntax
 from pbstui.commands.program import run
 
@@ -22,5 +22,8 @@ def main() -> None:
 def _delete(arguments: Arguments) -> int:
     how = {"force": is_forced(arguments), "history": "x" in arguments}
     return for_each_job(
-        SYNTAX.name, arguments.operands, lambda engine, job: engine.call("delete", job=job, **how)
+        SYNTAX.name,
+        arguments.operands,
+        lambda engine, job: engine.call("delete", job=job, **how),
+        message_then_id,
     )

@@ -14,6 +14,8 @@ _WITHOUT_OBJECT = {"help": "help", "?": "help", "quit": "quit", "exit": "quit"}
 _KINDS = {"server": "server", "queues": "queue", "nodes": "node", "resources": "resource"}
 _KINDS |= {"hooks": "hook", "vnodes": "node"}
 
+NO_EVENT = '""'  # how PBS spells the event of a hook that has none
+
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _ATTRIBUTE = r"[A-Za-z_][\w.-]*?(?=\s|,|[+-]?=|\Z)"
 _OPERATOR = r"[+-]?="
@@ -161,7 +163,8 @@ def _changes(scanner: _Scanner, with_values: bool) -> Iterator[tuple[str, str, s
             # What follows a comma is more of a list, unless it is the next assignment.
             while scanner.take(rf",(?!\s*(?:{_ATTRIBUTE}\s*{_OPERATOR}|\Z))"):
                 items.append(scanner.need(_VALUE, "a value"))
-            yield attribute, operator, ",".join(map(_unquoted, items))
+            value = ",".join(map(_unquoted, items))
+            yield attribute, operator, "" if (attribute, value) == ("event", NO_EVENT) else value
         else:
             yield attribute, "=", ""
         if scanner.at_end:

@@ -44,7 +44,7 @@ def import_hook(engine: Client, name: str, words: tuple[str, ...], data: bytes) 
     if part == "source":
         engine.call("import_hook", name=name, text=text)
     elif text or engine.call("hook", name=name)["config"]:  # a dump has an empty one for none
-        engine.call("import_hook", name=name, text=text, suffix=os.path.splitext(path)[1] or ".txt")
+        engine.call("import_hook", name=name, text=text, suffix=os.path.splitext(path)[1])
 
 
 def export_hook(engine: Client, name: str, words: tuple[str, ...]) -> None:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pbstui.commands.qmgr_grammar import quoted
+from pbstui.commands.qmgr_grammar import NO_EVENT, quoted
 from pbstui.commands.tables import Status
 from pbstui.model.settings import TABLES
 from pbstui.model.text import printable
 from pbstui.model.values import Kind, split_list
 
-_MARGIN = 80
+_MARGIN = 76
 
 
 def listing(kind: str, status: Status) -> Iterator[str]:
     yield f"{kind.capitalize()} {printable(status['name'])}"
     for name, text in _attributes(kind, status):
         lead = f"    {name} = "
-        yield lead + _folded(printable(text) or '""', len(lead))
+        yield lead + _folded(printable(text), len(lead))
     yield ""
 
 
@@ -48,6 +48,8 @@ def _attributes(kind: str, status: Status) -> Iterator[tuple[str, str]]:
     for name, value in status.items():
         if kind == "hook" and value in ("True", "False"):
             yield name, value.lower()
+        elif (kind, name, value) == ("hook", "event", ""):
+            yield name, NO_EVENT
         elif name != "name":
             yield name, str(value)
 

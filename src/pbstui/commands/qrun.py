@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pbstui.commands.each_job import for_each_job, message_then_id
+from pbstui.commands.each_job import for_each_job, usual_wording
 from pbstui.commands.options import Arguments, Option, Syntax
 from pbstui.commands.program import run
 from pbstui.model.errors import Code, PbsError
@@ -19,7 +19,7 @@ _FAILED = 2  # whatever the cause
 
 
 def main() -> None:
-    run(SYNTAX, _run)
+    run(SYNTAX, _run, bad_usage=1)
 
 
 def _run(arguments: Arguments) -> int:
@@ -36,4 +36,4 @@ def _run(arguments: Arguments) -> int:
 def _wording(error: PbsError, job_id: str) -> str:
     if error.code is Code.HOOK and not error.message.startswith("Failed to run"):
         return f"Failed to run: {error.message} ({error.code:d}) {job_id}"
-    return message_then_id(error, job_id)
+    return usual_wording(error, job_id)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from pbstui.commands.dates import parse_date
-from pbstui.commands.destination import local_name
+from pbstui.commands.destination import about_destination, local_name
 from pbstui.commands.job_request import ATTRIBUTE_OF, RESOURCE, split_commas, unquoted
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
 from pbstui.commands.owners import owner_test
@@ -17,6 +17,7 @@ from pbstui.commands.program import run
 from pbstui.commands.resources import known_resources
 from pbstui.commands.tables import Status
 from pbstui.model.durations import parse_duration
+from pbstui.model.errors import PbsError
 from pbstui.model.resources import find_resource
 from pbstui.protocol.client import Client
 
@@ -88,9 +89,13 @@ def _select(arguments: Arguments) -> int:
             names=[condition.attribute.partition(".")[0] for condition in conditions] or ["queue"],
             **({"queue": queue} if queue else {}),
         )
-        for job in jobs:
-            if all(condition.holds(job) for condition in conditions):
-                print(job["id"])
+        try:
+            for job in jobs:
+                if all(condition.holds(job) for condition in conditions):
+                    print(job["id"])
+        except PbsError as error:
+            error.message = about_destination(error)
+            raise
     return 0
 
 
@@ -143,7 +148,8 @@ def _comparison(
     compare = getattr(operator, match[1]) if match else operator.eq
     text = text[match.end() :] if match else text
     wanted = key(read(text) if read else text)
-    return Condition(attribute, lambda value: compare(key(value), wanted), compare is operator.ne)
+    if_unset = compare(0, 1)  # as in PBS, what is unset is less than any value
+    return Condition(attribute, lambda value: compare(key(value), wanted), if_unset)
 
 
 def _time(text: str) -> Condition:

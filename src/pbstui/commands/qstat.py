@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from pbstui.commands.destination import check_server, local_name
+from pbstui.commands.destination import about_destination, check_server, local_name
 from pbstui.commands.each_job import message_then_id, try_job
-from pbstui.commands.job_tables import AlternateTable, DefaultTable, owner
+from pbstui.commands.job_tables import AlternateTable, DefaultTable
 from pbstui.commands.json_form import JsonListing, wants_json
 from pbstui.commands.long_form import long_form, with_dates
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
+from pbstui.commands.owners import owner_test
 from pbstui.commands.program import complain, run
 from pbstui.commands.queue_tables import limits_table, queue_table, server_table
-from pbstui.commands.tables import Status
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.client import Client
 
@@ -40,6 +41,8 @@ SYNTAX = Syntax(
     Option("-q", "Queues, with their limits"),
     Option("-B", "The server"),
 )
+
+Job = dict[str, Any]
 
 _ALTERNATE = "aHirnsu"
 _STATES = {"H": "FX", "i": "QHW", "r": "RS"}
@@ -70,50 +73,43 @@ def _check(arguments: Arguments) -> None:
 
 
 def _show_jobs(engine: Client, arguments: Arguments) -> int:
-    request: dict[str, object] = {
-        "finished": bool(arguments.among("xH")),
-        "subjobs": "t" in arguments,
-    }
-    listing = None
-    show: Callable[[dict[str, Any]], object]
-    if wants_json(arguments):
-        listing = JsonListing(engine.call("about")["server"], "Jobs")
-        show = lambda job: listing.add(job.pop("id"), with_dates(job))  # noqa: E731
-    elif "f" in arguments:
-        fold = "w" not in arguments
-        show = lambda job: sys.stdout.write(  # noqa: E731
-            long_form(f"Job Id: {job.pop('id')}", with_dates(job), fold)
-        )
-    else:
-        table = _table(engine, arguments)
-        request["names"] = table.names
-        header = table.header()  # used up by the first job, so that no jobs means no output
-        show = lambda job: _write([*header, *table.lines(job)])  # noqa: E731
+    request = {"finished": bool(arguments.among("xH")), "subjobs": "t" in arguments}
+    with _job_writer(engine, arguments) as (write, wanted):
 
-    def show_job(engine: Client, job_id: str) -> None:
-        for job in filter(_kind_filter(arguments), engine.stream("jobs", job=job_id, **request)):
-            show(job)
+        def show_job(engine: Client, job_id: str) -> None:
+            for job in engine.stream("jobs", job=job_id, **request, **wanted):
+                write(job)
 
-    def show_queue(queue: str) -> None:
-        users = _users(arguments)
-        narrowed = {"queue": queue, "user": users[0] if len(users) == 1 else ""}
-        states = _STATES.get(arguments.at_most_one("Hir"))
-        jobs = engine.stream("jobs", **request, **{k: v for k, v in narrowed.items() if v})
-        for job in filter(_kind_filter(arguments), jobs):
-            if (not states or job["job_state"] in states) and (not users or owner(job) in users):
-                show(job)
+        def show_queue(queue: str) -> None:
+            jobs = engine.stream("jobs", **request, **wanted, **_narrowing(arguments, queue))
+            for job in _filtered(jobs, arguments):
+                write(job)
 
-    status = 0
-    try:
+        status = 0
         for operand in arguments.operands or [""]:
             if operand[:1].isdigit():
                 status = try_job(engine, operand, show_job, _wording) or status
             else:
-                status = _try_queue(show_queue, local_name(engine, operand)) or status
-    finally:
-        if listing:
-            listing.close()
-    return status
+                queue = local_name(engine, operand)
+                status = _try_queue(show_queue, queue, about_destination) or status
+        return status
+
+
+@contextmanager
+def _job_writer(
+    engine: Client, arguments: Arguments
+) -> Iterator[tuple[Callable[[Job], object], dict[str, list[str]]]]:
+    """What writes one job, and the part of a request that names the attributes it needs."""
+    if wants_json(arguments):
+        with JsonListing(engine, "Jobs") as listing:
+            yield lambda job: listing.add(job.pop("id"), with_dates(job)), {}
+    elif "f" in arguments:
+        fold = "w" not in arguments
+        yield lambda job: _write(long_form(f"Job Id: {job.pop('id')}", with_dates(job), fold)), {}
+    else:
+        table = _table(engine, arguments)
+        header = table.header()  # used up by the first job, so that no jobs means no output
+        yield lambda job: _write([*header, *table.lines(job)]), {"names": table.names}
 
 
 def _table(engine: Client, arguments: Arguments) -> DefaultTable | AlternateTable:
@@ -128,17 +124,24 @@ def _table(engine: Client, arguments: Arguments) -> DefaultTable | AlternateTabl
     )
 
 
-def _kind_filter(arguments: Arguments) -> Callable[[Status], bool] | None:
-    if "J" not in arguments:
-        return None
-    if "t" in arguments:
-        return lambda job: "[" in job["id"] and "[]" not in job["id"]
-    return lambda job: "[]" in job["id"]
+def _narrowing(arguments: Arguments, queue: str) -> dict[str, str]:
+    """What the engine can leave out by itself."""
+    users = ",".join(arguments.values("u"))
+    narrowing = {"queue": queue, "user": "" if "," in users else users.partition("@")[0].strip()}
+    return {name: value for name, value in narrowing.items() if value}
 
 
-def _users(arguments: Arguments) -> list[str]:
-    names = ",".join(arguments.values("u")).split(",") if "u" in arguments else []
-    return [name.strip().partition("@")[0] for name in names]
+def _filtered(jobs: Iterable[Job], arguments: Arguments) -> Iterable[Job]:
+    """The options that choose among a queue's jobs. A job named by its id is always shown."""
+    if states := _STATES.get(arguments.at_most_one("Hir")):
+        jobs = (job for job in jobs if job["job_state"] in states)
+    if "u" in arguments:
+        is_listed = owner_test(",".join(arguments.values("u")))
+        jobs = (job for job in jobs if is_listed(job["Job_Owner"]))
+    if "J" in arguments:
+        subjobs = "t" in arguments
+        jobs = (job for job in jobs if "[" in job["id"] and ("[]" in job["id"]) != subjobs)
+    return jobs
 
 
 def _wording(error: PbsError, job_id: str) -> str:
@@ -147,11 +150,13 @@ def _wording(error: PbsError, job_id: str) -> str:
     return message_then_id(error, job_id)
 
 
-def _try_queue(act: Callable[[str], object], queue: str) -> int:
+def _try_queue(
+    act: Callable[[str], object], queue: str, wording: Callable[[PbsError], str] = str
+) -> int:
     try:
         act(queue)
     except PbsError as error:
-        complain(f"qstat: {error.message} {queue}", error.hint)
+        complain(f"qstat: {wording(error)} {queue}", error.hint)
         return error.exit_status
     return 0
 
@@ -172,14 +177,13 @@ def _show_settings(engine: Client, arguments: Arguments) -> int:
             status = _try_queue(fetch, local_name(engine, operand)) or status
     section = "Server" if "B" in arguments else "Queue"
     if wants_json(arguments):
-        listing = JsonListing(engine.call("about")["server"], section)
-        for item in found:
-            listing.add(item.pop("name"), item)
-        listing.close()
+        with JsonListing(engine, section) as listing:
+            for item in found:
+                listing.add(item.pop("name"), item)
     elif "f" in arguments:
         for item in found:
             heading = f"{section}: {item.pop('name')}"
-            sys.stdout.write(long_form(heading, item, fold="w" not in arguments))
+            _write(long_form(heading, item, fold="w" not in arguments))
     elif "B" in arguments:
         _write(server_table(found))
     elif found and "Q" in arguments:

@@ -9,14 +9,15 @@ import time
 from pbstui.commands.job_request import (
     RESOURCE,
     SHARED_OPTIONS,
-    add_option,
+    attributes_of,
+    blame_option,
     split_commas,
     unquoted,
     working_folder,
 )
 from pbstui.commands.job_script import directives, read_script, split_words
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
-from pbstui.commands.program import CommandError, advise, complain, run
+from pbstui.commands.program import CommandError, advise, run
 from pbstui.model.errors import PbsError
 from pbstui.protocol.client import Client, EngineUnreachableError
 
@@ -46,40 +47,42 @@ class Request:
         self.attributes: dict[str, str] = {}
         self.variables: dict[str, str] = {}
         self.switches: set[str] = set()
-        self.lines: dict[str, int] = {}  # the directive that gave each attribute
+        self.lines: dict[str, int] = {}  # each attribute's directive, or 0
 
-    def add(self, arguments: Arguments) -> None:
+    def add(self, arguments: Arguments, line: int = 0) -> None:
+        """The last of two values wins, except that among directives a resource's first does."""
         for letter, value in arguments.options:
             if letter == "v":
                 self.variables.update(_variables(value))
             elif letter in "CVz":
                 self.switches.add(letter)
             else:
-                add_option(self.attributes, letter, "u" if letter == "h" else value)
+                for name, text in attributes_of(letter, "u" if letter == "h" else value):
+                    if not (line and letter == "l" and name in self.attributes):
+                        self.attributes[name], self.lines[name.lower()] = text, line
 
-    def add_directive(self, number: int, text: str) -> None:
-        before = dict(self.attributes)
+    def add_directive(self, line: int, text: str) -> None:
         try:
             arguments = SYNTAX.parse(split_words(text))
-            if stray := arguments.operands or [n for n, _ in arguments.options if len(n) > 1]:
-                raise ValueError(f"'{stray[0]}' is not an option: quote a value that has spaces")
-            self.add(arguments)
-        except (UsageError, ValueError) as error:
+            if arguments.operands:
+                raise ValueError(f"stray '{arguments.operands[0]}': quote a value that has spaces")
+            if "C" in arguments or "help" in arguments or "version" in arguments:
+                raise ValueError("-C, --help and --version are for the command line")
+            self.add(arguments, line)
+        except (UsageError, CommandError, ValueError) as error:
             cause = ": ".join(filter(None, error.args))
-            raise CommandError(f"directive error: {text} (line {number})", cause) from None
-        self.lines.update({name: number for name, _ in self.attributes.items() - before.items()})
+            raise CommandError(f"directive error: {text} (line {line})", cause) from None
 
     def override(self, other: Request) -> None:
         self.attributes.update(other.attributes)
         self.variables.update(other.variables)
         self.switches |= other.switches
-        for name in other.attributes:
-            self.lines.pop(name, None)
+        self.lines.update(other.lines)
 
-    def line_of(self, subject: str) -> int | None:
+    def line_of(self, subject: str) -> int:
         """The directive, if any, that holds what the engine refused."""
         name = f"{RESOURCE}select" if subject.startswith("select.") else subject
-        return next((line for key, line in self.lines.items() if key.lower() == name.lower()), None)
+        return self.lines.get(name.lower(), 0)
 
 
 def main() -> None:
@@ -138,6 +141,7 @@ def _send(request: Request, name: str, work: dict[str, object]) -> str:
         except PbsError as error:
             if line := request.line_of(error.subject):
                 error.hint = f"line {line} of the script: {error.hint or error.subject}"
+            blame_option(error)
             if error.subject[:1].isdigit():
                 error.message += f" {error.subject}"
             raise
@@ -156,7 +160,7 @@ def _variables(text: str) -> dict[str, str]:
             hint = (
                 f"'{name}' is not an exported variable; quote a value with commas: -v \"A='x,y'\""
             )
-            raise UsageError("cannot send environment with the job", hint)
+            raise CommandError("cannot send environment with the job", hint)
     return variables
 
 
@@ -176,13 +180,19 @@ def _wait(job_id: str) -> int:
         try:
             with Client(SYNTAX.name) as engine:
                 status: int | None = engine.call("wait", job=job_id)
-            break
+                if status is None:
+                    raise _never_ran(engine, job_id)
+                return status & 0xFF
         except EngineUnreachableError:
             if not has_told:
                 advise(f"the engine is down; still waiting for {job_id}")
             has_told = True
             time.sleep(0.5)
-    if status is None:
-        complain(f"qsub: Job {job_id} was deleted", f"tracejob {job_id} tells why")
-        return _NOT_RUN
-    return status & 0xFF
+
+
+def _never_ran(engine: Client, job_id: str) -> CommandError:
+    fate = "was aborted"
+    for event in engine.stream("history", job=job_id):
+        if event["kind"] == "deleted" and event["who"]:
+            fate = f"to be deleted at request of {event['who']}"
+    return CommandError(f"{job_id} Job {fate}", f"tracejob '{job_id}' tells more", _NOT_RUN)

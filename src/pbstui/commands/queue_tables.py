@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from pbstui.commands.tables import Status, fit, row, rule
+from pbstui.commands.tables import Status, fit, row, rule, short_size
 
 _STATES = ("Queued", "Running", "Held", "Waiting", "Transit", "Exiting")
 _STATE_TITLES = ("Que", "Run", "Hld", "Wat", "Trn", "Ext")
@@ -58,10 +58,11 @@ def limits_table(queues: list[Status], server: str) -> Iterator[str]:
         counts = _counts(queue)
         running, waiting = counts["Running"], counts["Queued"] + counts["Held"] + counts["Waiting"]
         all_running, all_waiting = all_running + running, all_waiting + waiting
+        memory = queue.get("resources_max.mem")
         cells = row(
             widths,
             queue["name"],
-            queue.get("resources_max.mem", "--  "),
+            short_size(memory) if memory else "--  ",
             queue.get("resources_max.cput", "--   "),
             queue.get("resources_max.walltime", "--   "),
             queue.get("resources_max.nodect", "-- "),

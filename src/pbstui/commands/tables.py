@@ -10,6 +10,7 @@ from pbstui.model.text import printable
 Status = Mapping[str, Any]
 
 NONE = "--"
+_UNITS = ("b", "kb", "mb", "gb", "tb")
 
 
 def fit(value: object, width: int) -> str:
@@ -26,6 +27,15 @@ def row(widths: Sequence[int], *values: object) -> str:
             for width, value in zip(widths, values)
         ]
     )
+
+
+def short_size(size: str) -> str:
+    """At most four digits, rounded up, and as much of the unit as makes five characters."""
+    digits = size.rstrip("kmgtb")
+    amount, units = int(digits), _UNITS[_UNITS.index(size[len(digits) :]) :]
+    while amount > 9999 and len(units) > 1:
+        amount, units = -(-amount // 1024), units[1:]
+    return f"{amount}{units[0] if amount < 1000 else units[0][0]}"
 
 
 def rule(widths: Sequence[int]) -> str:

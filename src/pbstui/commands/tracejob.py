@@ -6,10 +6,11 @@ import json
 import time
 from collections.abc import Iterator
 
-from pbstui.commands.each_job import for_each_job
+from pbstui.commands.each_job import for_each_job, full_id
 from pbstui.commands.options import Arguments, Option, Syntax
 from pbstui.commands.program import run
 from pbstui.commands.tables import Status
+from pbstui.model.jobid import JobId
 from pbstui.model.text import printable
 from pbstui.protocol.client import Client
 
@@ -40,7 +41,7 @@ def _trace(arguments: Arguments) -> int:
         if "json" in arguments:
             collected.extend(events)
         elif events:
-            print(*story(events), sep="\n")
+            print(*story(full_id(engine, JobId.parse(job)), events), sep="\n")
 
     status = for_each_job(SYNTAX.name, arguments.operands, trace)
     if "json" in arguments:
@@ -48,9 +49,8 @@ def _trace(arguments: Arguments) -> int:
     return status
 
 
-def story(events: list[Status]) -> Iterator[str]:
+def story(job: str, events: list[Status]) -> Iterator[str]:
     """Each event's time, author and text. Further lines and records are indented below it."""
-    job = events[-1]["job"]
     yield from ("", f"Job: {job}", "")
     authors = [_author(event) for event in events]
     width = max(map(len, authors))
