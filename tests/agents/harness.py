@@ -92,6 +92,7 @@ class Engine:
         self.python = python
         self.library = Path(pbstui.__file__).parents[1]
         self.uid = None
+        self.wrapper = []
         self.hooks = []
         self.process = self._socket = None
         self._numbers = itertools.count(1)
@@ -99,7 +100,7 @@ class Engine:
 
     def spawn(self):
         env = {"PYTHONPATH": str(self.library), "AGENT_SECRET": "1", "PATH": os.defpath}
-        command = [self.python, "-c", _SERVE, self.folder]
+        command = [*self.wrapper, self.python, "-c", _SERVE, self.folder]
         return subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, cwd="/", user=self.uid)
 
     def start(self):

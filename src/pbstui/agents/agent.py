@@ -140,12 +140,13 @@ class Agent:
             await self._hooks.run(hooks, self._hooks.event("exechost_startup", []))
 
     async def _run_periodic_hook(self, hook: Hook) -> None:
-        runs = [run for run in self.runs.known() if run.record.launched and not run.record.ended]
+        runs = [run for run in self.runs.known() if run.is_running]
         event = self._hooks.event(PERIODIC, [run.record.job for run in runs if run.record.primary])
         event["job_list"] = [run.status_for_hooks() for run in runs]
         for outcome in await self._hooks.run([hook], event):
             for run in runs:
-                run.obey(outcome)
+                if run.is_running:  # or else its epilogue has the last word
+                    run.obey(outcome)
 
     def _start(self, link: Link, order: protocol.Start) -> None:
         if not self.runs.start(order):

@@ -117,8 +117,6 @@ class Run:
     def obey(self, outcome: HookOutcome) -> None:
         """Do what a hook asked for this job."""
         record = self.record
-        if record.ended:
-            return
         if edit := outcome["jobs"].get(record.job):
             usage = self.node.hooks.edited_usage(self._meter.from_hooks, edit["attributes"])
             self._meter.from_hooks = usage
