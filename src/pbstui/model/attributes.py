@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.resources import Resources, find_resource
@@ -32,6 +32,7 @@ class Until(Enum):
 
 
 Check = Callable[[Value], Value]
+_V = TypeVar("_V")
 
 
 class Attribute(NamedTuple):
@@ -99,6 +100,17 @@ class Table(Mapping[str, Attribute]):
 
     def _unknown(self, typed: str) -> str:
         return f"there is no attribute {typed}; {suggestion(typed, list(self))}".rstrip("; ")
+
+
+def under(attribute: str, values: Mapping[str, _V]) -> dict[str, _V]:
+    """The values of a per-resource attribute, by resource name."""
+    prefix = attribute + "."
+    return {name[len(prefix) :]: v for name, v in values.items() if name.startswith(prefix)}
+
+
+def prefixed(attribute: str, values: Mapping[str, _V]) -> dict[str, _V]:
+    """The reverse of `under`, in alphabetical order."""
+    return {f"{attribute}.{name}": values[name] for name in sorted(values)}
 
 
 def between(low: int, high: int | None = None) -> Check:

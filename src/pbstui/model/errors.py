@@ -57,6 +57,7 @@ class Code(IntEnum):
     )
     HOOK = 15136, "hook error"
     FINISHED = 15139, "Job has finished"
+    NO_HISTORY = 15140, "PBS is not configured to maintain job history"
     SUBJOB_FINISHED = 15159, "Request invalid for finished array subjob"
     MAX_WITHOUT_MIN_WALLTIME = 15162, 'Cannot have "max_walltime" without "min_walltime"'
     MIN_OVER_MAX_WALLTIME = 15163, '"min_walltime" can not be greater than "max_walltime"'

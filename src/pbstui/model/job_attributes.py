@@ -63,7 +63,7 @@ JOB = Table(
     Attribute("Checkpoint", default="u"),
     Attribute("ctime", Kind.TIME),
     _queued("depend", help="Dependencies, such as afterok:12", check=_dependencies),
-    _queued("Error_Path", help="Where standard error goes", option="e"),
+    _anytime("Error_Path", help="Where standard error goes", option="e"),
     Attribute("exec_host"),
     Attribute("exec_vnode"),
     _queued("Execution_Time", Kind.TIME, "Earliest start", option="a"),
@@ -78,7 +78,7 @@ JOB = Table(
     Attribute("Keep_Files", default="n"),
     Attribute("Mail_Points", default="a"),
     Attribute("mtime", Kind.TIME),
-    _queued("Output_Path", help="Where standard output goes", option="o"),
+    _anytime("Output_Path", help="Where standard output goes", option="o"),
     _anytime(
         "Priority",
         Kind.LONG,

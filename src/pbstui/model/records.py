@@ -35,15 +35,15 @@ class Record(NamedTuple):
 
 
 def format_fields(fields: Mapping[str, Value]) -> str:
-    return " ".join(f"{name}={_quoted(str(value))}" for name, value in fields.items())
+    return " ".join(f"{name}={_quoted(name, str(value))}" for name, value in fields.items())
 
 
-def _quoted(text: str) -> str:
+def _quoted(name: str, text: str) -> str:
     """The value as one field. No value can end its field, or add a semicolon or a line.
 
     What has to be escaped is spelled as in JSON, so a JSON value still reads back the same.
     """
     text = printable(text).replace(";", "\\u003b")
-    if '"' in text:
+    if '"' in text or text == "{}":
         return "'" + text.replace("'", "\\u0027") + "'"
-    return f'"{text}"' if re.search(r"[\s']", text) else text
+    return f'"{text}"' if name == "account" or re.search(r"[\s']", text) else text

@@ -76,11 +76,14 @@ BUILT_IN: Resources = {
 LEVELS = frozenset(("cpupercent", "mem", "ncpus", "vmem"))
 
 
-def find_resource(resources: Resources, name: str, subject: str) -> Resource:
-    """The definition of a resource that a request names as `subject`."""
+def find_resource(
+    resources: Resources, name: str, subject: str, in_select: bool = False
+) -> Resource:
+    """The definition of a resource that a request names in the attribute `subject`."""
     if name not in resources:
         hint = suggestion(name, list(resources)) or (
             f'a manager can define it: qmgr -c "create resource {name} type=long"'
         )
-        raise PbsError.about(Code.UNKNOWN_RESOURCE, subject, hint)
+        message = Code.UNKNOWN_RESOURCE.text + (f": {name}" if in_select else f" {subject}")
+        raise PbsError(Code.UNKNOWN_RESOURCE, message, hint=hint, subject=subject)
     return resources[name]

@@ -73,7 +73,7 @@ def _parse_term(fields: list[str], resources: Resources) -> Term:
             text = text[1:-1]
         if not name or not text or ("'" in text and '"' in text):
             raise _malformed(f"expected resource=value, as in 2:ncpus=4:mem=8gb, not '{field}'")
-        resource = find_resource(resources, name, f"select.{name}")
+        resource = find_resource(resources, name, "Resource_List.select", in_select=True)
         if not resource.in_chunk:
             hint = f"{name} applies to the whole job: ask for it with -l {name}={text}"
             raise _refused(Code.NOT_IN_SELECT, name, hint)

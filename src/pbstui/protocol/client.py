@@ -81,3 +81,11 @@ def checked_reply(frame: Frame) -> Frame:
         code = Code(frame["error"])
         raise PbsError(code, frame["message"], hint=frame["hint"], subject=frame["subject"])
     return frame
+
+
+def is_listening(home: str) -> bool:
+    try:
+        Client(home=home).close()
+    except EngineUnreachableError:
+        return False
+    return True

@@ -1,0 +1,3 @@
+from pbstui.cli import main
+
+main()

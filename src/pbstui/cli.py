@@ -1,0 +1,141 @@
+"""The `pbstui` program. Each subcommand imports only what it needs, so that all start quickly."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+
+from pbstui import __version__
+from pbstui.engine.errors import StartError
+from pbstui.engine.folder import wait_until_free
+from pbstui.model.errors import PbsError
+from pbstui.model.text import printable
+from pbstui.protocol.client import Client, EngineUnreachableError, is_listening
+from pbstui.protocol.home import engine_home, own_home
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    try:
+        sys.exit(arguments.run(arguments))
+    except StartError as error:
+        sys.exit(f"pbstui: {error}")
+    except EngineUnreachableError as error:
+        sys.exit(f"pbstui: cannot connect to server\nhint: no engine is running in {error.home}")
+    except PbsError as error:
+        sys.exit(
+            f"pbstui: {error.message}" + (f"\nhint: {printable(error.hint)}" * bool(error.hint))
+        )
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pbstui",
+        description="Open the console on the running engine, or on one that it starts.",
+        epilog="PBSTUI_HOME names the state folder.",
+    )
+    parser.add_argument("--version", action="version", version=f"pbstui {__version__}")
+    parser.add_argument("--read-only", action="store_true", help="look, with no key that acts")
+    parser.set_defaults(run=_console)
+    commands = parser.add_subparsers(title="other uses", metavar="COMMAND")
+
+    daemon = commands.add_parser("daemon", help="run the engine alone, in the foreground")
+    daemon.add_argument("--server-name", metavar="NAME", help="default: this machine's name")
+    daemon.add_argument(
+        "--local-nodes",
+        metavar="A,B",
+        type=lambda text: tuple(filter(None, text.split(","))),
+        help="nodes on this machine, in place of the default one",
+    )
+    daemon.set_defaults(run=_daemon)
+
+    stop = commands.add_parser("stop", help="stop the engine; running jobs go on")
+    stop.add_argument("--kill-jobs", action="store_true", help="end running jobs and agents too")
+    stop.set_defaults(run=_stop)
+
+    node = commands.add_parser("node", help="add nodes").add_subparsers(required=True)
+    add = node.add_parser("add", help="deploy agents over SSH, and wait for them")
+    add.add_argument(
+        "hosts", nargs="+", metavar="HOST", help="a name, or a set such as node[01-16]"
+    )
+    add.add_argument("--ssh-config", metavar="FILE", help="in place of ~/.ssh/config")
+    add.add_argument("--accept-new", action="store_true", help="trust host keys not seen before")
+    add.set_defaults(run=_add_nodes)
+
+    demo = commands.add_parser("demo", help="tour a throwaway cluster that runs real jobs")
+    demo.set_defaults(run=_demo)
+    return parser
+
+
+def _console(arguments: argparse.Namespace) -> int:
+    from pbstui.app import run_console
+
+    _require_terminal()
+    home = engine_home()
+    if is_listening(home):
+        return run_console(home, None, read_only=arguments.read_only)
+    # Looking on must start no jobs, and a user does not stand in for the system's engine.
+    if arguments.read_only or home != own_home():
+        raise EngineUnreachableError(home, FileNotFoundError())
+    from pbstui.engine.embedded import Embedded
+    from pbstui.engine.service import Options
+
+    return run_console(home, Embedded(Options(Path(home))))
+
+
+def _daemon(arguments: argparse.Namespace) -> int:
+    import asyncio
+
+    from pbstui.engine.engine import Engine
+    from pbstui.engine.service import Options, serve
+
+    options = Options(Path(own_home()), arguments.server_name, arguments.local_nodes)
+
+    def on_ready(engine: Engine) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, engine.stopping.set)
+        print(f"pbstui: serving as {engine.cluster.name} from {options.home}", flush=True)
+
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    asyncio.run(serve(options, on_ready))
+    return 0
+
+
+def _stop(arguments: argparse.Namespace) -> int:
+    with Client("pbstui stop") as client:
+        client.call("stop", kill_jobs=arguments.kill_jobs)
+    wait_until_free(Path(client.home))
+    return 0
+
+
+def _add_nodes(arguments: argparse.Namespace) -> int:
+    from pbstui.engine.node_add import add_nodes
+
+    return add_nodes(arguments.hosts, arguments.ssh_config, arguments.accept_new)
+
+
+def _demo(arguments: argparse.Namespace) -> int:
+    import tempfile
+
+    from pbstui.app import run_console
+    from pbstui.cluster import demo
+    from pbstui.engine.embedded import Embedded
+    from pbstui.engine.service import Options
+
+    _require_terminal()
+    with tempfile.TemporaryDirectory(prefix="pbstui-demo-") as folder:
+        home, workdir = Path(folder, "home"), Path(folder, "work")
+        workdir.mkdir()
+        engine = Embedded(Options(home, "demo", tuple(demo.NODES)))
+        try:
+            demo.populate(str(home), str(workdir))
+            return run_console(str(home), None, read_only=arguments.read_only, demo=True)
+        finally:
+            engine.stop(kill_jobs=True)
+
+
+def _require_terminal() -> None:
+    if not sys.stdin.isatty():
+        raise StartError("the console needs a terminal; `pbstui daemon` runs without one")

@@ -1,0 +1,190 @@
+"""Changes to a job's attributes. Each is all or nothing, and leaves one `a` record."""
+
+import time
+from dataclasses import dataclass, field
+
+from pbstui.engine.core import arrays, dependencies, orders, records, request, states
+from pbstui.engine.core.access import require, require_holds
+from pbstui.engine.core.edits import STREAM_PATHS, Edits, output_path
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.step import Step
+from pbstui.engine.core.submission import open_queue
+from pbstui.engine.core.targets import Target
+from pbstui.model.attributes import Role, Until, under
+from pbstui.model.depend import format_depend
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.job_attributes import JOB, RESOURCES_WHILE_RUNNING
+from pbstui.model.records import format_fields
+from pbstui.model.states import State
+from pbstui.model.values import Kind, Value
+
+
+@dataclass
+class Alteration:
+    edits: Edits
+    workdir: str = ""
+    variables: dict[str, str | None] = field(default_factory=dict)
+    hooks: dict[str, str] = field(default_factory=dict)  # which hook set which attribute
+    finished: dependencies.Finished = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A checked alteration."""
+
+    attrs: dict[str, Value]
+    asked: request.Asked
+    dependencies: dependencies.Plan | None
+    changes: dict[str, tuple[Value | None, Value | None]]
+
+
+def alterable(target: Target) -> Job:
+    if not target.is_whole:
+        raise target.refusal(Code.INVALID_REQUEST, f"alter the whole array, {target.job.id}")
+    return target.job
+
+
+def plan(step: Step, job: Job, alteration: Alteration) -> Plan:
+    cluster, edits = step.cluster, dict(alteration.edits)
+    for name, value in edits.items():
+        _check(step.via("") if name in alteration.hooks else step, job, name, value)
+    for name in edits.keys() & STREAM_PATHS.values():
+        host = step.actor.host or str(job["Submit_Host"])
+        folder = alteration.workdir or str(job[name]).partition(":")[2].rpartition("/")[0] + "/"
+        job_name = str(edits.get("Job_Name") or job["Job_Name"])
+        edits[name] = output_path(name, str(edits[name] or ""), job.id, job_name, host, folder)
+
+    attrs = {name: value for name, value in (job.attrs | edits).items() if value is not None}
+    resource_edits = under("Resource_List", edits)
+    asked = request.revised(job.asked, resource_edits, cluster.resources)
+    if resource_edits and not job.run:
+        kept = request.job_wide(under("Resource_List", attrs), cluster.resources)
+        attrs = _with_resources(
+            attrs, request.derive(cluster, cluster.queues[job.queue], asked, kept)
+        )
+
+    old: Edits = {name: job.attrs.get(name, JOB.defaults.get(name)) for name in edits}
+    new: Edits = {name: attrs.get(name, JOB.defaults.get(name)) for name in edits}
+    wanted = None
+    if "depend" in edits:
+        wanted = dependencies.plan(step, job.id, str(attrs.pop("depend", "")), alteration.finished)
+        if wanted.doomed_by:
+            hint = f"{wanted.doomed_by} has finished, so the job could never start"
+            raise PbsError(Code.FAILED_DEPENDENCY, hint=hint, subject="depend")
+        links = ((kind, str(other)) for kind, other in wanted.links)
+        old["depend"] = records.depend_text(job) or None
+        new["depend"] = format_depend(links, wanted.expected, cluster.name) or None
+    in_order = sorted(edits, key=lambda name: JOB.order(name)[0])
+    changes = {name: (old[name], new[name]) for name in in_order}
+    return Plan(attrs, asked, wanted, changes)
+
+
+def alter(step: Step, job: Job, alteration: Alteration, *, accounted: bool = True) -> Plan:
+    checked = plan(step, job, alteration)
+    job.attrs, job.asked = checked.attrs, checked.asked
+    job.variables = job.variables | alteration.variables
+    for stream, name in STREAM_PATHS.items():
+        if len(set(checked.changes.get(name, ()))) > 1:
+            job.delivered.pop(stream, None)
+    if job.index is not None:
+        job.own = sorted({*job.own, *alteration.edits})
+    if checked.dependencies:
+        dependencies.install(step, job, checked.dependencies)
+    _record(step, job, checked, alteration, accounted)
+    states.settle(step, job)
+    _pass_on(step, job)
+    if job.run:
+        orders.update(step, job)
+    return checked
+
+
+def move(step: Step, target: Target, destination: str) -> None:
+    """Put a job in another queue, whose defaults replace those of the old one."""
+    cluster, job = step.cluster, movable(target)
+    queue = open_queue(cluster, destination)
+    derived = request.derive(cluster, queue, job.asked, {})
+    old = job.queue
+    job.attrs = _with_resources(job.attrs, derived) | {"qtime": step.now}
+    states.change_queue(cluster, job, queue.name)
+    states.settle(step, job)
+    _pass_on(step, job)
+    text = f"moved from {old} to {queue.name}"
+    step.record(job, "moved", text, records.queued(job, cluster.resources), old=old, new=queue.name)
+
+
+def movable(target: Target) -> Job:
+    if not target.is_whole:
+        raise target.refusal(Code.INVALID_REQUEST, f"move the whole array, {target.job.id}")
+    if any(job.run for job in target.jobs):
+        raise target.refusal(Code.BAD_STATE, "a job that is running cannot change its queue")
+    return target.job
+
+
+def _with_resources(attrs: dict[str, Value], derived: dict[str, Value]) -> dict[str, Value]:
+    return {name: v for name, v in attrs.items() if not name.startswith("Resource_List.")} | derived
+
+
+def _pass_on(step: Step, job: Job) -> None:
+    """An array's waiting subjobs follow it. Running ones do so if they are requeued."""
+    if job.progress:
+        for subjob in step.cluster.subjobs[job.number].values():
+            if not subjob.run:
+                arrays.follow_array(step.cluster, subjob)
+                states.settle(step, subjob)
+
+
+def _check(step: Step, job: Job, name: str, value: Value | None) -> None:
+    attribute, _ = JOB.find(name)
+    resource = name.partition(".")[2]
+    if attribute.until is Until.SUBMITTED:
+        hint = "qmove changes a job's queue" if name == "queue" else "it is set only by qsub"
+        raise PbsError.about(Code.READ_ONLY, name, hint)
+    if name == "Job_Name" and value is None:
+        raise PbsError.about(Code.BAD_VALUE, name, "a job needs a name")
+    if name == "max_run_subjobs" and not job.progress:
+        raise PbsError(Code.NOT_AN_ARRAY, subject=name)
+    if name == "depend" and (job.index is not None or (job.progress and job.progress.begun)):
+        raise PbsError.about(Code.JOB_RUNNING, name, "the array has begun")
+    if name == "Hold_Types":
+        require_holds(step.actor, (set(job.own_holds) ^ set(str(value or ""))) - {"n"})
+    elif name == "run_count" and int(value or 0) < job.run_count:
+        require(step.actor, Role.OPERATOR, "lower run_count")
+    if name in STREAM_PATHS.values() and job.state is State.EXITING:
+        raise PbsError.about(Code.JOB_RUNNING, name, "the output is being delivered")
+    if not job.run or attribute.until is Until.FINISHED:
+        return
+    if resource in RESOURCES_WHILE_RUNNING:
+        if _limit(value) > _limit(job.attrs.get(name)):
+            require(step.actor, Role.OPERATOR, f"raise the {resource} of a running job")
+    elif name != "Hold_Types" and not (name == "Execution_Time" and not step.actor.user):
+        hint = "requeue it first with qhold and qrerun"
+        if resource in ("select", "nodes"):
+            hint = "pbs_release_nodes gives nodes back from a running job"
+        raise PbsError.about(Code.JOB_RUNNING, name, hint)
+
+
+def _limit(value: Value | None) -> float:
+    return float("inf") if value is None else Kind.DURATION.amount(value)
+
+
+def _record(step: Step, job: Job, checked: Plan, alteration: Alteration, accounted: bool) -> None:
+    changes = dict(checked.changes)
+    if alteration.variables:
+        # Only the names: the values can be secrets, and the log is not the owner's alone.
+        changes["Variable_List"] = (None, ",".join(alteration.variables))
+    if not changes:
+        return
+    fields = {name: "UNSET" if new is None else new for name, (_, new) in changes.items()}
+    text = "; ".join(
+        f"{name}: {_shown(name, old)} -> {_shown(name, new)}"
+        + (f" (hook {alteration.hooks[name]})" if name in alteration.hooks else "")
+        for name, (old, new) in changes.items()
+    )
+    accounts = [("a", format_fields(fields))] if accounted else []
+    step.record(job, "altered", text, *accounts, changes=changes, hooks=alteration.hooks)
+
+
+def _shown(name: str, value: Value | None) -> Value:
+    if value is None:
+        return "UNSET"
+    return time.ctime(int(value)) if JOB.find(name)[0].kind is Kind.TIME else value

@@ -1,0 +1,105 @@
+"""Subjobs: how one becomes an object, what it takes from its array, and when it may start."""
+
+from pbstui.engine.core import states
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.edits import ARRAY_INDEX, STREAM_PATHS
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.step import Step
+from pbstui.engine.core.waiting import Reason
+from pbstui.model.indices import IndexSet
+from pbstui.model.states import State
+from pbstui.model.values import Value
+
+# What an array and each of its subjobs keep for themselves.
+_NOT_INHERITED = frozenset(
+    (
+        "Execution_Time",
+        "Exit_status",
+        "Hold_Types",
+        "array_indices_submitted",
+        "block",
+        "comment",
+        "etime",
+        "max_run_subjobs",
+        "run_count",
+        "stime",
+    )
+)
+
+
+def imagine(array: Job, index: int) -> Job:
+    """The subjob as it is while it does not differ from its siblings."""
+    subjob_id = array.id.replace("[]", f"[{index}]")
+    attrs = _inherited(array, index)
+    attrs |= {name: array.attrs[name] for name in ("etime", "run_count") if name in array.attrs}
+    return Job(
+        subjob_id, array.number, array.owner, attrs, array.asked, index, variables=array.variables
+    )
+
+
+def bear(step: Step, array: Job, index: int) -> Job:
+    """Make an unborn subjob an object. The caller settles or starts it."""
+    assert array.progress
+    subjob = imagine(array, index)
+    array.progress.unborn -= IndexSet.of([index])
+    states.admit(step.cluster, subjob)
+    step.save(array)
+    states.file(step, array)
+    return subjob
+
+
+def follow_array(cluster: Cluster, subjob: Job) -> None:
+    """Give a subjob that is not running its array's present attributes, except for its own."""
+    assert subjob.index is not None
+    array = cluster.array_of(subjob)
+    states.change_queue(cluster, subjob, array.queue)
+    has_own_resources = any(name.startswith("Resource_List.") for name in subjob.own)
+
+    def is_own(name: str) -> bool:
+        is_resource = name.startswith("Resource_List.") or name == "schedselect"
+        return name in _NOT_INHERITED or name in subjob.own or (is_resource and has_own_resources)
+
+    inherited = _inherited(array, subjob.index)
+    subjob.attrs = {name: value for name, value in inherited.items() if not is_own(name)} | {
+        name: value for name, value in subjob.attrs.items() if is_own(name)
+    }
+    if not has_own_resources:
+        subjob.asked = array.asked
+
+
+def gate(cluster: Cluster, job: Job) -> Reason | None:
+    """Why an array keeps this subjob, or its next one, from starting."""
+    array = job if job.index is None else cluster.array_of(job)
+    if not array.progress:
+        return None
+    # A held sibling stops only subjobs that have not been tried: a released one gets its turn.
+    is_held = array.own_holds or array.awaits_others if job.runs else array.holds
+    if is_held or array.state is State.WAITING:
+        details = (f"Its array {array.id} is held, or waits for its start time.",)
+        return Reason("array", "Job array is not eligible to run", details=details)
+    if "max_run_subjobs" not in array.attrs:
+        return None
+    cap = int(array["max_run_subjobs"])
+    offered = sum(offer.job.number == array.number for offer in cluster.offers.values())
+    if array.progress.active + offered < cap:
+        return None
+    text = f"Number of concurrent running subjobs limit reached ({cap})"
+    return Reason("limit", text, details=(f"The array runs at most {cap} subjobs at once.",))
+
+
+def indices_by_state(cluster: Cluster, array: Job) -> dict[State, IndexSet]:
+    """The unfinished subjobs."""
+    assert array.progress
+    born: dict[State, list[int]] = {State.QUEUED: []}
+    for index, subjob in cluster.subjobs.get(array.number, {}).items():
+        born.setdefault(subjob.state, []).append(index)
+    indices = {state: IndexSet.of(members) for state, members in born.items()}
+    not_queued = array.progress.submitted - array.progress.unborn - indices[State.QUEUED]
+    return indices | {State.QUEUED: array.progress.submitted - not_queued}
+
+
+def _inherited(array: Job, index: int) -> dict[str, Value]:
+    attrs = {name: value for name, value in array.attrs.items() if name not in _NOT_INHERITED}
+    for name in STREAM_PATHS.values():
+        attrs[name] = str(attrs[name]).replace(ARRAY_INDEX, str(index))
+    return attrs

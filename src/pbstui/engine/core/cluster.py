@@ -1,0 +1,114 @@
+"""All that the engine holds in memory. Finished jobs are only in the store."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.ledger import Ledger
+from pbstui.engine.core.objects import CustomResource, Host, Queue, Server, SiteHook, Vnode
+from pbstui.engine.core.waiting import Waiting
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.resources import BUILT_IN, Resource
+from pbstui.model.states import State
+from pbstui.model.text import suggestion
+from pbstui.protocol.agent import Usage
+
+
+class Timer(NamedTuple):
+    """A time to look at something again. One that is no longer needed does no harm."""
+
+    time: float
+    kind: Literal["job", "host"]
+    name: str
+
+
+@dataclass(eq=False)
+class Offer:
+    """Vnodes that are kept for a job while the runjob hooks decide."""
+
+    job: Job
+    chunks: list[Chunk]
+    sharing: str
+
+
+@dataclass
+class Rest:
+    """A pause after runjob hooks have rejected a job."""
+
+    until: float = 0
+    rejections: int = 0
+    message: str = ""
+
+
+@dataclass
+class Contact:
+    """How things stand with a host's agent."""
+
+    down_since: float | None
+    cause: str = ""
+    load: Usage = field(default_factory=dict)
+
+
+@dataclass
+class HookRecord:
+    """How a hook has done since the engine started."""
+
+    runs: int = 0
+    seconds: float = 0
+    errors: int = 0
+    failing: bool = False
+    last_error: str = ""
+
+
+class Cluster:
+    def __init__(self, server: Server, admin: str, aliases: frozenset[str] = frozenset()) -> None:
+        self.server = server
+        self.admin = admin  # the account that runs the engine
+        self.aliases = aliases | {server.name, "localhost"}  # names of the head node
+        self.queues: dict[str, Queue] = {}
+        self.custom_resources: dict[str, CustomResource] = {}
+        self.hooks: dict[str, SiteHook] = {}
+        self.hosts: dict[str, Host] = {}
+        self.vnodes: dict[str, Vnode] = {}
+        self.jobs: dict[str, Job] = {}
+
+        # The rest is derived or passing, and is not stored.
+        self.resources: dict[str, Resource] = dict(BUILT_IN)
+        self.ledger = Ledger(self.resources)
+        self.waiting = Waiting()
+        self.subjobs: dict[int, dict[int, Job]] = defaultdict(dict)  # by job number, then index
+        self.runs_on: dict[str, set[str]] = defaultdict(set)  # job ids by host
+        self.counts: Counter[tuple[str, State]] = Counter()  # by queue and state
+        self.suspended: dict[str, Job] = {}
+        self.offers: dict[str, Offer] = {}
+        self.rests: dict[str, Rest] = {}
+        self.contacts: dict[str, Contact] = {}
+        self.hook_records: dict[str, HookRecord] = defaultdict(HookRecord)
+        self.timers: list[Timer] = []
+        self.needs_pass = True  # something has changed that may let a job start
+
+    @property
+    def name(self) -> str:
+        return self.server.name
+
+    def is_up(self, host: str) -> bool:
+        return host in self.contacts and self.contacts[host].down_since is None
+
+    def array_of(self, subjob: Job) -> Job:
+        return self.jobs[f"{subjob.number}[].{self.name}"]
+
+    def queue(self, name: str) -> Queue:
+        """The queue of that name, which may end in `@server`."""
+        bare, _, server = name.partition("@")
+        if bare not in self.queues or (server and server not in self.aliases):
+            hint = suggestion(bare, list(self.queues)) or "qstat -Q lists the queues"
+            raise PbsError(Code.UNKNOWN_QUEUE, hint=hint, subject="queue")
+        return self.queues[bare]
+
+    def vnode(self, name: str) -> Vnode:
+        if name not in self.vnodes:
+            hint = suggestion(name, list(self.vnodes)) or "pbsnodes -av lists the nodes"
+            raise PbsError(Code.UNKNOWN_NODE, hint=hint, subject=name)
+        return self.vnodes[name]

@@ -1,0 +1,76 @@
+"""What becomes of a job when its run is over: it finishes, waits again, or is held."""
+
+from signal import SIGKILL
+from typing import Any
+
+from pbstui.engine.core import arrays, ending, orders, phases, states, usage
+from pbstui.engine.core.allocation import vnodes_of
+from pbstui.engine.core.job import Failure, Fate, Job, Run
+from pbstui.engine.core.step import Step
+from pbstui.model.attributes import prefixed
+from pbstui.model.states import KILLED_BY_SIGNAL
+
+MAX_ATTEMPTS = 20
+_RUN_ATTRIBUTES = ("exec_host", "exec_vnode", "session_id", "jobdir", "stime", "comment")
+
+
+def conclude(step: Step, job: Job, run: Run) -> None:
+    cluster, fate = step.cluster, run.fate
+    assert fate
+    step.assign(job, [])
+    for host, part in run.parts.items():
+        cluster.runs_on[host].discard(job.id)
+        if part.released_in is None:
+            keep = run.undelivered if host == run.primary else []
+            orders.forget(step, host, job.id, run.number, keep)
+    for vnode in vnodes_of(run.chunks):
+        cluster.vnodes[vnode].last_used = step.now
+    status = KILLED_BY_SIGNAL + SIGKILL if fate.status is None else fate.status
+    if fate.action in ("finish", "delete"):
+        _finish(step, job, run, fate, status)
+    else:
+        _requeue(step, job, run, fate, status)
+
+
+def _finish(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
+    accounts = phases.closing_records(step, job, run, "E", status) if run.launched else []
+    if run.launched:
+        used = usage.shown(usage.total(job, run, step.cluster.resources))
+        job.attrs |= run.shrunk | prefixed("resources_used", used)
+        job.attrs["Stageout_status"] = int(not run.undelivered)
+    if status:
+        job.failure = Failure(fate.reason, status, fate.node or run.primary)
+    # A job that a user deleted before it launched has no status.
+    has_status = run.launched or bool(fate.node)
+    ending.finish(
+        step, job, status if has_status else None, *accounts, deleted=fate.action == "delete"
+    )
+
+
+def _requeue(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
+    data: dict[str, Any] = {"run_count": job.run_count, "node": fate.node, "reason": fate.reason}
+    if run.launched:
+        accounts = phases.closing_records(step, job, run, "R", status)
+        text = f"run {job.run_count} requeued: {fate.reason}"
+        step.record(job, "requeued", text, *accounts, exit_status=status, **data)
+    else:
+        text = f"attempt {job.run_count} failed on {fate.node or run.primary}: {fate.reason}"
+        step.record(job, "start_failed", text, exit_status=status, **data)
+    job.run = None
+    for name in _RUN_ATTRIBUTES:
+        job.attrs.pop(name, None)
+    if fate.node:
+        job.failure = Failure(fate.reason, status, fate.node)
+        job.failed_on = [*(host for host in job.failed_on if host != fate.node), fate.node]
+    if job.index is not None:
+        arrays.follow_array(step.cluster, job)
+    if fate.action == "hold":
+        _hold(step, job, f"job held, {fate.reason}")
+    elif fate.action == "retry" and job.run_count > MAX_ATTEMPTS:
+        _hold(step, job, "job held, too many failed attempts to run")
+    states.settle(step, job)
+
+
+def _hold(step: Step, job: Job, comment: str) -> None:
+    job.attrs |= {"Hold_Types": job.own_holds.rstrip("s") + "s", "comment": comment}
+    step.record(job, "held", comment, types="s")

@@ -1,0 +1,115 @@
+"""What agents say, and what happens when one is silent."""
+
+from pbstui.engine.core import hook_results, nodes, orders, output, runs
+from pbstui.engine.core.hook_events import configure_agents
+from pbstui.engine.core.job import Job, Run
+from pbstui.engine.core.objects import Host
+from pbstui.engine.core.step import Log, Step
+from pbstui.model.states import Substate
+from pbstui.protocol.agent import Acknowledge, Hello, Load, Notice, Ready, Report, Usage
+
+
+def heard(step: Step, host: Host, message: Hello | Ready | Report | Notice | Load) -> None:
+    if message["op"] == "report":
+        runs.report(step, host.name, message)
+    elif message["op"] == "notice":
+        _notice(step, host, message)
+    elif message["op"] == "load":
+        load: Usage = {"cpupercent": message["cpupercent"], "mem": message["mem"]}
+        step.cluster.contacts[host.name].load = load
+        step.changes.shown_vnodes.update(host.vnodes)
+    elif message["op"] == "hello":
+        _hello(step, host, message)
+    else:
+        _ready(step, host, message)
+
+
+def disconnected(step: Step, host: Host, cause: str) -> None:
+    contact = step.cluster.contacts[host.name]
+    if cause != contact.cause:
+        step.do(Log(f"node {host.name} is down: {cause}"))
+    contact.cause, contact.load = cause, {}
+    step.changes.shown_vnodes.update(host.vnodes)
+    if contact.down_since is None:
+        contact.down_since = step.time
+        _state_changed(step, host)
+        check_silence(step, host)
+
+
+def check_silence(step: Step, host: Host) -> None:
+    """Give up a host's runs once it has been down for node_fail_requeue."""
+    since = step.cluster.contacts[host.name].down_since
+    patience = int(step.cluster.server["node_fail_requeue"])
+    if since is None or not patience:
+        return
+    if step.time < since + patience:
+        step.wake_at(since + patience, "host", host.name)
+        return
+    for job, run in _runs_on(step, host):
+        runs.lose(step, job, run, host.name, f"{host.name} was down for {max(patience, 0)} seconds")
+
+
+def _hello(step: Step, host: Host, hello: Hello) -> None:
+    if host.identity != hello["identity"]:
+        # The agent has lost its folder, so it cannot say whether a start reached it.
+        for job, run in _runs_on(step, host) if host.identity else ():
+            runs.lose(step, job, run, host.name, f"{host.name} has lost its record of the job")
+        host.identity, host.last_notice = hello["identity"], 0
+    host.account, host.undelivered = hello["account"], hello["undelivered"]
+    host.detected = hello["resources"]
+    step.save_object(host)
+    nodes.restock(step, host)
+    configure_agents(step, [host.name])
+
+
+def _ready(step: Step, host: Host, ready: Ready) -> None:
+    contact = step.cluster.contacts[host.name]
+    contact.down_since, contact.cause = None, ""
+    step.do(Log(f"node {host.name} is up"))
+    _state_changed(step, host)
+    known = {(report["job"], report["run"]) for report in ready["reports"]}
+    # Orders that the link may have lost are repeated first: a report can end the run.
+    for job, run in _runs_on(step, host):
+        _repeat_orders(step, job, run, host.name, (job.id, run.number) in known)
+    for report in ready["reports"]:
+        runs.report(step, host.name, report)
+
+
+def _repeat_orders(step: Step, job: Job, run: Run, host: str, is_known: bool) -> None:
+    part = run.parts[host]
+    if part.state == "ended":
+        if host == run.primary and job.substate is Substate.STAGING_OUT:
+            output.send(step, job, run)
+            runs.advance(step, job, run)
+    elif not is_known and part.state in ("starting", "running"):
+        runs.lose(step, job, run, host, f"{host} has lost its record of the job")
+    elif part.stop:
+        orders.stop(step, job, host, part.stop)
+    elif is_known:
+        orders.update(step, job, [host])
+    elif part.state == "told":
+        orders.start(step, job, [host])
+
+
+def _notice(step: Step, host: Host, notice: Notice) -> None:
+    if notice["serial"] > host.last_notice:
+        host.last_notice = notice["serial"]
+        step.save_object(host)
+        own = step.cluster.runs_on[host.name]
+        outcome = notice["outcome"]
+        for line in outcome["log"]:
+            line["job"] = line["job"] if line["job"] in own else ""
+        hook_results.note(step, outcome, host.name, notice["job"] if notice["job"] in own else "")
+        hook_results.apply(step, outcome, host.name)
+    step.send(host.name, Acknowledge(op="acknowledge", serial=notice["serial"]))
+
+
+def _state_changed(step: Step, host: Host) -> None:
+    for name in host.vnodes:
+        step.cluster.vnodes[name].state_changed = step.now
+    nodes.restock(step, host)
+
+
+def _runs_on(step: Step, host: Host) -> list[tuple[Job, Run]]:
+    jobs = (step.cluster.jobs[job_id] for job_id in sorted(step.cluster.runs_on[host.name]))
+    return [(job, job.run) for job in jobs if job.run]

@@ -1,0 +1,106 @@
+"""From the scheduler's decision to a run, by way of the runjob hooks."""
+
+from pbstui.engine.core import arrays, hook_results, runs, states
+from pbstui.engine.core.allocation import Chunk, exec_host, exec_vnode, vnodes_of
+from pbstui.engine.core.alteration import alter, plan
+from pbstui.engine.core.cluster import Cluster, Offer, Rest
+from pbstui.engine.core.hook_events import hooks_for
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.job_status import job_status
+from pbstui.engine.core.step import Step
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.hooks import HookOutcome, Status
+
+_PROMPT_RETRIES = 3  # how often in a row a job that a hook changed is reconsidered at once
+_LONGEST_REST = 60
+_RESTING_SUBJOBS = 32  # beyond this many, their array pauses before it offers another
+
+
+def dispatch(step: Step, job: Job, chunks: list[Chunk], sharing: str) -> Offer | None:
+    """Start a job, or an array's next subjob. If there are runjob hooks, keep the vnodes for it
+    and return the offer, which `conclude` takes with their outcomes."""
+    if job.progress:
+        job = arrays.bear(step, job, job.progress.unborn.first)
+    if not hooks_for(step.cluster, "runjob"):
+        runs.start(step, job, chunks, sharing)
+        return None
+    offer = step.cluster.offers[job.id] = Offer(
+        job, step.cluster.ledger.with_slots(chunks), sharing
+    )
+    step.assign(job, offer.chunks, sharing)
+    step.save(job)
+    states.file(step, job)
+    return offer
+
+
+def offered_status(cluster: Cluster, offer: Offer) -> Status:
+    places = {"exec_host": exec_host(offer.chunks), "exec_vnode": exec_vnode(offer.chunks)}
+    return job_status(cluster, offer.job) | places
+
+
+def conclude(step: Step, offer: Offer, outcomes: list[HookOutcome]) -> PbsError | None:
+    """Start the job if the hooks let it. Otherwise return why it did not start."""
+    cluster, job = step.cluster, offer.job
+    error = hook_results.refusal(outcomes)
+    rest = cluster.rests.get(job.id, Rest())
+    is_repeat = error is not None and error.message == rest.message
+    for outcome in outcomes:
+        hook_results.note(step, outcome, cluster.name, job.id, quiet=is_repeat)
+    if cluster.offers.get(job.id) is not offer:
+        return PbsError(Code.BAD_STATE, hint="the job changed while the runjob hooks ran")
+    states.settle(step, job)
+    was, state = dict(job.attrs), job.state
+    if not any(outcome["verdict"] == "error" for outcome in outcomes):
+        error = _apply_edits(step, job, outcomes) or error
+    if error:
+        _rest(step, job, error.message, was_changed=job.attrs != was)
+        return error
+    is_usable = all(cluster.ledger.stocks[name].usable for name in vnodes_of(offer.chunks))
+    is_held = job.index is not None and cluster.array_of(job).own_holds
+    if is_held or job.state is not state or not is_usable:
+        return PbsError(Code.BAD_STATE, hint="the job or its nodes changed while the hooks ran")
+    runs.start(step, job, offer.chunks, offer.sharing)
+    return None
+
+
+def _apply_edits(step: Step, job: Job, outcomes: list[HookOutcome]) -> PbsError | None:
+    for outcome in outcomes:
+        hook = step.via(f"hook {outcome['hook']}")
+        try:
+            alteration = hook_results.alteration_from(step.cluster, [outcome], job.id)
+            alteration.hooks = {}
+            attrs = plan(hook, job, alteration).attrs
+            if outcome["verdict"] == "accept" and any(
+                attrs[name] != job[name] for name in ("schedselect", "Resource_List.place")
+            ):
+                message = "it changed select or place and then accepted the job"
+                hint = "reject instead, and the job is placed again with its new request"
+                raise PbsError(Code.HOOK, message, hint=hint)
+            alter(hook, job, alteration)
+        except PbsError as error:
+            message = f"hook '{outcome['hook']}' failed: {error.message}; {error.hint}".rstrip("; ")
+            if message != step.cluster.rests.get(job.id, Rest()).message:
+                hook.record(job, "note", message)
+            return PbsError(Code.HOOK, message)
+    return None
+
+
+def _rest(step: Step, job: Job, message: str, was_changed: bool) -> None:
+    cluster = step.cluster
+    job.attrs["comment"] = f"Not Running: PBS Error: {message}"
+    rest = cluster.rests.setdefault(job.id, Rest())
+    rest.rejections, rest.message = rest.rejections + 1, message
+    if not was_changed or rest.rejections > _PROMPT_RETRIES:
+        _pause(step, job, rest, min(2 ** min(rest.rejections - 1, 10), _LONGEST_REST))
+    if job.index is not None and not was_changed:
+        array = cluster.array_of(job)
+        assert array.progress
+        resting = len(cluster.subjobs[job.number]) - array.progress.active
+        if resting > _RESTING_SUBJOBS:
+            _pause(step, array, cluster.rests.setdefault(array.id, Rest()), resting / 100)
+
+
+def _pause(step: Step, job: Job, rest: Rest, seconds: float) -> None:
+    rest.until = step.time + seconds
+    step.wake_at(rest.until, "job", job.id)
+    states.file(step, job)

@@ -1,0 +1,96 @@
+"""A job's last step, and what it sets off: its array's end, and its dependents' start or end."""
+
+from pbstui.engine.core import dependencies, records, states
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.records import Record
+from pbstui.engine.core.step import Step
+from pbstui.model.states import State, Substate
+
+_ENDINGS = {
+    Substate.FINISHED: "finished",
+    Substate.FAILED: "failed",
+    Substate.TERMINATED: "terminated",
+}
+
+
+def finish(step: Step, job: Job, status: int | None, *accounts: Record, deleted: bool) -> None:
+    """End a job that has no processes. `status` is None if it never ran."""
+    _close(step, job, status, accounts, deleted)
+    _follow_up(step, [job])
+
+
+def abort(step: Step, job: Job, cause: str) -> None:
+    """End a job whose dependency on `cause` can never be met."""
+    _follow_up(step, _abort(step.via(""), job, cause))
+
+
+def finish_if_complete(step: Step, array: Job) -> None:
+    """End the array if no subjob is left, as after its unborn ones were dropped."""
+    _follow_up(step, _close_if_complete(step, array))
+
+
+def _follow_up(step: Step, ended: list[Job]) -> None:
+    # A list, not recursion: a chain of dependencies can be thousands long.
+    jobs = step.cluster.jobs
+    while ended:
+        job = ended.pop()
+        for doomed in dependencies.on_finish(step, job):
+            if doomed.id in jobs:
+                ended += _abort(step.via(""), doomed, job.id)
+        if job.index is not None and job.array_id in jobs:
+            ended += _close_if_complete(step, jobs[job.array_id])
+
+
+def _abort(step: Step, job: Job, cause: str) -> list[Job]:
+    text = f"Job deleted as result of dependency on job {cause}"
+    step.record(job, "aborted", text, records.aborted(text))
+    job.attrs["comment"] = text
+    subjobs = list(step.cluster.subjobs.get(job.number, {}).values()) if job.progress else []
+    if job.progress:
+        job.progress.dropped, job.progress.deleted = job.progress.submitted, True
+        job.progress.unborn -= job.progress.unborn
+    # An array with subjobs is closed by the last of them.
+    for each in subjobs or [job]:
+        _close(step, each, None, (), deleted=True)
+    return subjobs or [job]
+
+
+def _close_if_complete(step: Step, array: Job) -> list[Job]:
+    progress = array.progress
+    assert progress
+    if progress.unborn or step.cluster.subjobs.get(array.number):
+        return []
+    if progress.succeeded or progress.failed:
+        end: records.Fields = {"end": step.now, "Exit_status": progress.exit_status}
+        record = records.ran(array, step.cluster.resources, "E", {}, end)
+        _close(step, array, progress.exit_status, (record,), progress.deleted)
+    else:
+        _close(step, array, None, (), deleted=True)
+    return [array]
+
+
+def _close(
+    step: Step, job: Job, status: int | None, accounts: tuple[Record, ...], deleted: bool
+) -> None:
+    substate = Substate.TERMINATED if deleted else Substate.FAILED if status else Substate.FINISHED
+    fate = job.run.fate if job.run else None
+    ending = _ENDINGS[substate] + (f" by {fate.by}" if fate and fate.by else "")
+    job.attrs |= {"obittime": step.now, "history_timestamp": step.now}
+    if status is not None:
+        job.attrs["Exit_status"] = status
+        job.attrs["comment"] = f"{job.attrs.get('comment', 'Job ran')} and {ending}"
+    text = ending + ("" if status is None else f" with exit status {status}")
+    usage = {host: part.used for host, part in job.run.parts.items()} if job.run else {}
+    step.record(job, "finished", text, *accounts, exit_status=status, hosts=usage)
+    dependencies.waive(step, job)
+    states.withdraw_offer(step, job)
+    states.enter(step, job, State.FINISHED, substate)
+    states.dismiss(step, job)
+    step.reschedule()
+    if job.index is not None and status is not None:
+        progress = step.cluster.array_of(job).progress
+        assert progress
+        progress.succeeded += status == 0
+        progress.failed += status != 0
+        # As PBS documents it: 1 if a subjob failed, 2 if PBS itself ended one.
+        progress.exit_status = max(progress.exit_status, 2 if status < 0 else min(status, 1))

@@ -1,0 +1,69 @@
+"""What must be true of the cluster between any two steps."""
+
+from collections import Counter
+
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
+from pbstui.model.depend import MIRROR
+from pbstui.model.states import State
+
+
+def check_invariants(cluster: Cluster) -> None:
+    """Raise `AssertionError` at the first that is broken. It reads everything, so it is slow."""
+    counts = Counter((job.queue, job.state) for job in cluster.jobs.values())
+    assert counts == +cluster.counts, "the counts by queue and state are off"
+    for job in cluster.jobs.values():
+        _check_job(cluster, job)
+        if job.progress:
+            _check_array(cluster, job)
+    for line in cluster.waiting.lines.values():
+        assert line.tickets == sorted(line.tickets), "a line is out of order"
+        assert all(ticket.job in cluster.jobs for ticket in line.tickets), "a finished job waits"
+    for host, job_ids in cluster.runs_on.items():
+        for job_id in job_ids:
+            run = cluster.jobs[job_id].run
+            assert run and host in run.parts, f"{host} lists {job_id}, which is not there"
+    _check_ledger(cluster)
+
+
+def _check_job(cluster: Cluster, job: Job) -> None:
+    assert job.state is not State.FINISHED, f"{job.id} has finished but is still here"
+    assert job.queue in cluster.queues, f"{job.id} is in no queue"
+    assert (job.run is not None) == job.is_active, f"{job.id} is {job.state} with run {job.run}"
+    if job.run:
+        assert (job.run.fate is not None) == (job.state is State.EXITING), f"{job.id} has no fate"
+    else:
+        assert bool(job.holds) == (job.state is State.HELD), f"{job.id} ignores its holds"
+        assert (job.id in cluster.ledger.claims) == (job.id in cluster.offers)
+    is_ready = job.state in (State.QUEUED, State.BEGUN) and not (
+        job.id in cluster.offers or (job.progress and not job.progress.unborn)
+    )
+    if job.id not in cluster.rests:
+        assert bool(cluster.waiting.line_of(job.id)) == is_ready, f"{job.id} is in the wrong line"
+    for link in job.dependencies:
+        mirrors = [(d.kind, d.other) for d in cluster.jobs[link.other].dependencies]
+        assert (MIRROR[link.kind], job.id) in mirrors, f"{job.id} has a one-sided dependency"
+
+
+def _check_array(cluster: Cluster, array: Job) -> None:
+    assert array.progress
+    born = cluster.subjobs.get(array.number, {})
+    assert born or array.progress.unborn, f"{array.id} has no subjobs left"
+    assert not any(index in array.progress.unborn for index in born), f"{array.id} has a twin"
+    assert array.progress.active == sum(subjob.is_active for subjob in born.values())
+    held = {index for index, subjob in born.items() if subjob.state is State.HELD}
+    assert set(array.progress.held) == held, f"{array.id} miscounts its held subjobs"
+
+
+def _check_ledger(cluster: Cluster) -> None:
+    used: dict[tuple[str, str], float] = {}
+    for job_id, claim in cluster.ledger.claims.items():
+        assert job_id in cluster.jobs, f"{job_id} has finished but holds vnodes"
+        for chunk in claim.chunks:
+            for vnode, share in chunk.shares.items():
+                for name, value in share.items():
+                    amount = cluster.resources[name].kind.amount(value)
+                    used[vnode, name] = used.get((vnode, name), 0) + amount
+    for stock in cluster.ledger.stocks.values():
+        for name, amount in stock.used.items():
+            assert abs(amount - used.get((stock.name, name), 0)) < 1e-6, f"{stock.name} is off"

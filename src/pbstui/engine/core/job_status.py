@@ -1,0 +1,95 @@
+"""A job as clients, hooks and agents see it."""
+
+from functools import lru_cache
+
+from pbstui.engine.core import arrays, records, usage
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job, Payload
+from pbstui.model.attributes import prefixed
+from pbstui.model.job_attributes import JOB
+from pbstui.model.states import State
+from pbstui.protocol.hooks import Status
+
+
+def job_status(cluster: Cluster, job: Job) -> Status:
+    """Its `Variable_List` holds only hooks' changes, until `add_variables` completes it."""
+    status: Status = {
+        **JOB.defaults,
+        **job.attrs,
+        "Job_Owner": f"{job.owner}@{job['Submit_Host']}",
+        "job_state": shown_state(cluster, job).value,
+        "substate": int(job.substate),
+        "server": cluster.name,
+        "Hold_Types": job.holds or "n",
+        "euser": job.owner,
+        "queue_type": "E",
+        "Variable_List": job.variables,
+    }
+    if text := comment(cluster, job):
+        status["comment"] = text
+    if job.dependencies or job.expected:
+        status["depend"] = records.depend_text(job)
+    if job.run and job.is_active:
+        status |= job.run.shrunk
+        if job.run.launched:
+            used = usage.shown(usage.total(job, job.run, cluster.resources))
+            status |= prefixed("resources_used", used)
+    if job.index is not None:
+        status |= {"array_id": job.array_id, "array_index": job.index}
+    elif job.progress:
+        status |= _array_status(cluster, job)
+    return {"id": job.id} | {name: status[name] for name in _in_order(tuple(status))}
+
+
+def add_variables(status: Status, payload: Payload) -> Status:
+    variables = payload.variables | status["Variable_List"]
+    status["Variable_List"] = {name: v for name, v in variables.items() if v is not None}
+    return status
+
+
+def select_attributes(status: Status, names: frozenset[str]) -> Status:
+    """The id and the named attributes. `Resource_List` stands for all of its own."""
+    return {name: status[name] for name in _selected(tuple(status), names)}
+
+
+def shown_state(cluster: Cluster, job: Job) -> State:
+    if job.state is State.FINISHED and job.index is not None and job.array_id in cluster.jobs:
+        return State.EXPIRED
+    return job.state
+
+
+def comment(cluster: Cluster, job: Job) -> str:
+    if job.progress and job.progress.held:
+        subjob = job.id.replace("[]", f"[{job.progress.held[-1]}]")
+        return f"Job Array Held, too many failed attempts to run subjob {subjob}"
+    if job.state is State.QUEUED:
+        line = cluster.waiting.line_of(job.id)
+        if line and line.verdict:
+            return line.verdict.comment
+    return str(job.attrs.get("comment", ""))
+
+
+def _array_status(cluster: Cluster, array: Job) -> Status:
+    assert array.progress
+    indices = arrays.indices_by_state(cluster, array)
+    counts = {state: len(members) for state, members in indices.items()}
+    running = counts.get(State.RUNNING, 0) + counts.get(State.SUSPENDED, 0)
+    expired = len(array.progress.submitted) - sum(counts.values())
+    return {
+        "array": "True",
+        "array_state_count": (
+            f"Queued:{counts[State.QUEUED]} Running:{running}"
+            f" Exiting:{counts.get(State.EXITING, 0)} Expired:{expired}"
+        ),
+        "array_indices_remaining": str(indices[State.QUEUED]),
+    }
+
+
+@lru_cache(maxsize=1024)
+def _selected(present: tuple[str, ...], names: frozenset[str]) -> list[str]:
+    return [n for n in present if n == "id" or n in names or n.partition(".")[0] in names]
+
+
+@lru_cache(maxsize=1024)
+def _in_order(names: tuple[str, ...]) -> list[str]:
+    return sorted(names, key=JOB.order)

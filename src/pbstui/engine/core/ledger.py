@@ -1,0 +1,143 @@
+"""Who holds what on each vnode. It is derived from the jobs, and rebuilt at each start."""
+
+import dataclasses
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import count, filterfalse
+
+from msgspec.structs import replace
+
+from pbstui.engine.core.allocation import Chunk
+from pbstui.model.resources import Resource, Resources
+from pbstui.model.values import Kind, Value, split_list
+
+
+@dataclass(slots=True)
+class Stock:
+    """One vnode's resources. Amounts are numbers: bytes for a size."""
+
+    name: str
+    host: str
+    sharing: str = "default_shared"
+    usable: bool = False  # up, and not offline
+    available: dict[str, Value] = field(default_factory=dict)
+    total: dict[str, float] = field(default_factory=dict)
+    used: dict[str, float] = field(default_factory=dict)
+    jobs: dict[str, int] = field(default_factory=dict)  # each job's cpus
+    exclusive: set[str] = field(default_factory=set)  # the jobs that share it with none
+
+    @property
+    def is_full(self) -> bool:
+        """Whether every cpu is taken. A vnode that has none never fills."""
+        return 0 < self.total.get("ncpus", 0) <= self.used.get("ncpus", 0)
+
+    def has(self, resource: Resource, wanted: Value) -> bool:
+        """Whether it meets a request for a resource that is not used up."""
+        offered = self.available.get(resource.name)
+        if resource.kind.is_quantity:
+            return self.total.get(resource.name, 0) >= resource.kind.amount(wanted)
+        if resource.kind is Kind.BOOLEAN:
+            return (offered or "False") == wanted
+        if resource.kind is Kind.STRING_ARRAY:
+            return set(split_list(wanted)) <= set(split_list(offered or ""))
+        if resource.name == "host":
+            return wanted in (offered, self.host, self.host.partition(".")[0])
+        return offered == wanted
+
+    def sharing_for(self, asked: str) -> str:
+        """`excl`, `exclhost` or nothing: what a job that asked for this gets here."""
+        policy, _, level = self.sharing.partition("_")
+        if policy == "ignore":
+            return ""
+        if policy == "force":
+            return "exclhost" if asked == "exclhost" else level
+        return (asked or level).replace("shared", "")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    chunks: list[Chunk]
+    exclusive: list[str]
+
+
+class Ledger:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self.stocks: dict[str, Stock] = {}
+        self.by_host: dict[str, list[Stock]] = {}
+        self.claims: dict[str, Claim] = {}
+        self._slots: dict[str, dict[int, str]] = defaultdict(dict)
+
+    def copy(self) -> "Ledger":
+        """A ledger on which to try things out."""
+        copy = Ledger(self._resources)
+        copy.claims = dict(self.claims)
+        for stock in self.stocks.values():
+            used, jobs, exclusive = dict(stock.used), dict(stock.jobs), set(stock.exclusive)
+            copy.add(dataclasses.replace(stock, used=used, jobs=jobs, exclusive=exclusive))
+        return copy
+
+    def add(self, stock: Stock) -> None:
+        self.stocks[stock.name] = stock
+        self.by_host.setdefault(stock.host, []).append(stock)
+
+    def remove(self, vnode: str) -> None:
+        stock = self.stocks.pop(vnode)
+        self.by_host[stock.host].remove(stock)
+        if not self.by_host[stock.host]:
+            del self.by_host[stock.host]
+
+    def with_slots(self, chunks: list[Chunk]) -> list[Chunk]:
+        """The chunks, each with the lowest number that is free on its host."""
+        free = {}
+        numbered = []
+        for chunk in chunks:
+            if chunk.host not in free:
+                taken = self._slots[chunk.host]
+                free[chunk.host] = filterfalse(taken.__contains__, count())
+            numbered.append(replace(chunk, slot=next(free[chunk.host])))
+        return numbered
+
+    def assign(self, job_id: str, chunks: list[Chunk], sharing: str = "") -> set[str]:
+        """Make these chunks all that the job holds. Returns the vnodes that this touches."""
+        touched: set[str] = set()
+        if old := self.claims.pop(job_id, None):
+            touched |= self._book(job_id, old, -1)
+        if chunks:
+            claim = self.claims[job_id] = Claim(chunks, self.exclusive_vnodes(chunks, sharing))
+            touched |= self._book(job_id, claim, 1)
+        return touched
+
+    def exclusive_vnodes(self, chunks: list[Chunk], sharing: str) -> list[str]:
+        names: dict[str, None] = {}
+        for chunk in chunks:
+            for vnode in chunk.shares:
+                level = self.stocks[vnode].sharing_for(sharing)
+                if level == "exclhost":
+                    names.update({stock.name: None for stock in self.by_host[chunk.host]})
+                elif level:
+                    names[vnode] = None
+        return list(names)
+
+    def _book(self, job_id: str, claim: Claim, sign: int) -> set[str]:
+        touched = set(claim.exclusive)
+        for vnode in claim.exclusive:
+            exclusive = self.stocks[vnode].exclusive
+            (exclusive.add if sign > 0 else exclusive.discard)(job_id)
+        for chunk in claim.chunks:
+            slots = self._slots[chunk.host]
+            if sign > 0:
+                slots.setdefault(chunk.slot, job_id)
+            elif slots.get(chunk.slot) == job_id:
+                del slots[chunk.slot]
+            for vnode, share in chunk.shares.items():
+                touched.add(vnode)
+                stock = self.stocks[vnode]
+                for name, value in share.items():
+                    amount = self._resources[name].kind.amount(value)
+                    stock.used[name] = round(stock.used.get(name, 0) + sign * amount, 9)
+                if sign > 0:
+                    stock.jobs[job_id] = stock.jobs.get(job_id, 0) + int(share.get("ncpus", 0))
+                else:
+                    stock.jobs.pop(job_id, None)
+        return touched

@@ -1,0 +1,156 @@
+"""What qmgr does: create, set, unset and delete. Each request is all or nothing."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from pbstui.engine.core import nodes
+from pbstui.engine.core.access import require
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.custom_resources import manage_resource
+from pbstui.engine.core.hook_events import configure_agents
+from pbstui.engine.core.objects import Host, Queue, SiteHook, Vnode
+from pbstui.engine.core.setting_changes import Attrs, Change, Verb, changed, checked_name
+from pbstui.engine.core.step import Log, Step
+from pbstui.model.attributes import Role
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.settings import HOOK, NODE, QUEUE, SERVER
+
+
+def manage(step: Step, verb: Verb, kind: str, name: str, changes: Sequence[Change]) -> None:
+    if kind not in _MANAGERS:
+        raise PbsError(Code.INVALID_REQUEST, hint=f"there are no objects of kind {kind}")
+    if kind == "hook":
+        require(step.actor, Role.ADMIN, "manage hooks")
+    elif verb in ("create", "delete"):
+        require(step.actor, Role.MANAGER, f"{verb} a {kind}")
+    else:
+        require(step.actor, Role.OPERATOR, "change settings")
+    _MANAGERS[kind](step, verb, name, changes)
+    text = ", ".join("".join(change) if verb != "unset" else change[0] for change in changes)
+    step.do(Log(f"{step.actor.who or step.actor.via}: {verb} {kind} {name} {text}".rstrip()))
+    step.changes.shown_settings |= kind != "node"
+    step.reschedule()
+
+
+def import_hook(step: Step, name: str, text: str, suffix: str | None) -> None:
+    """Give a hook its source, or with a suffix its config file."""
+    require(step.actor, Role.ADMIN, "manage hooks")
+    hook = find_hook(step.cluster, name)
+    if suffix is None:
+        hook.source = text
+    elif re.fullmatch(r"(\.\w{1,16})?", suffix, re.ASCII):
+        hook.config, hook.config_suffix = text, suffix
+    else:
+        raise PbsError(Code.BAD_VALUE, hint="a config file's name ends like .json or .ini")
+    step.cluster.hook_records[name].failing = False
+    step.save_object(hook)
+    step.do(Log(f"{step.actor.who}: import hook {name}"))
+    step.changes.shown_settings = True
+    _hooks_changed(step)
+
+
+def find_hook(cluster: Cluster, name: str) -> SiteHook:
+    if name not in cluster.hooks:
+        raise PbsError(Code.HOOK, f"{name} does not exist!", hint="qmgr -c 'list hook' lists them")
+    return cluster.hooks[name]
+
+
+def check_server_name(cluster: Cluster, name: str) -> None:
+    if name not in ("", "default", *cluster.aliases):
+        raise PbsError(Code.INVALID_REQUEST, hint=f"there is one server, {cluster.name}")
+
+
+def _server(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
+    cluster = step.cluster
+    check_server_name(cluster, name)
+    if verb in ("create", "delete"):
+        raise PbsError(Code.INVALID_REQUEST, hint=f"there is one server, {cluster.name}")
+    attrs = changed(step, SERVER, cluster.server.attrs, verb, changes)
+    if "default_queue" in attrs:
+        cluster.queue(str(attrs["default_queue"]))
+    cluster.server.attrs = attrs
+    step.save_object(cluster.server)
+    for host in cluster.hosts:
+        step.wake_at(step.time, "host", host)  # node_fail_requeue may have changed
+
+
+def _queue(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
+    cluster = step.cluster
+    if verb == "create" and name in cluster.queues:
+        raise PbsError(Code.QUEUE_EXISTS)
+    queue = Queue(checked_name(name)) if verb == "create" else cluster.queue(name)
+    if verb == "delete":
+        if any(count for (holder, _), count in cluster.counts.items() if holder == queue.name):
+            raise PbsError(Code.BUSY, hint="the queue has jobs; qmove or qdel them first")
+        if cluster.server.attrs.get("default_queue") == queue.name:
+            del cluster.server.attrs["default_queue"]
+            step.save_object(cluster.server)
+        del cluster.queues[queue.name]
+        step.drop_object(queue)
+        return
+    attrs = changed(step, QUEUE, queue.attrs, verb, changes)
+    if attrs.get("enabled") == "True" and "queue_type" not in attrs:
+        raise PbsError(Code.QUEUE_INCOMPLETE, hint="set queue_type=execution first")
+    queue.attrs = attrs
+    cluster.queues[queue.name] = queue
+    step.save_object(queue)
+
+
+def _node(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
+    cluster = step.cluster
+    if verb == "delete":
+        vnode = cluster.vnode(name)
+        nodes.delete(step, vnode)
+    elif verb == "create":
+        attrs = changed(step, NODE, {}, verb, changes)
+        mom, state = str(attrs.pop("Mom", name)), attrs.pop("state", "free")
+        host = cluster.hosts.get(mom) or Host(mom, local=mom == cluster.name)
+        vnode = nodes.create(step, name, host, attrs)
+        nodes.set_offline(step, vnode, state == "offline")
+    else:
+        vnode = cluster.vnode(name)
+        edit_vnode(step, vnode, verb, changes)
+    if vnode.host in cluster.hosts:
+        configure_agents(step, [vnode.host])
+
+
+def edit_vnode(step: Step, vnode: Vnode, verb: Verb, changes: Sequence[Change]) -> None:
+    state: Attrs = {"state": "offline"} if vnode.offline else {}
+    attrs = changed(step, NODE, vnode.attrs | state, verb, changes)
+    if attrs.pop("Mom", vnode.host) != vnode.host:
+        raise PbsError.about(Code.READ_ONLY, "Mom", "delete the vnode and create it again")
+    offline = attrs.pop("state", "free") == "offline"
+    vnode.attrs = attrs
+    nodes.set_offline(step, vnode, offline, vnode.offlined_by if offline else "")
+
+
+def _hook(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
+    cluster = step.cluster
+    if verb == "create" and name in cluster.hooks:
+        raise PbsError(Code.HOOK, f'hook name "{name}" already registered, try another name')
+    hook = SiteHook(checked_name(name)) if verb == "create" else find_hook(cluster, name)
+    if verb == "delete":
+        del cluster.hooks[name]
+        cluster.hook_records.pop(name, None)
+        step.drop_object(hook)
+    else:
+        hook.attrs = changed(step, HOOK, hook.attrs, verb, changes)
+        cluster.hooks[name] = hook
+        step.save_object(hook)
+    _hooks_changed(step)
+
+
+def _hooks_changed(step: Step) -> None:
+    configure_agents(step)
+    for job_id, rest in step.cluster.rests.items():
+        rest.until = rest.rejections = 0
+        step.wake_at(step.time, "job", job_id)
+
+
+_MANAGERS: dict[str, Callable[[Step, Verb, str, Sequence[Change]], None]] = {
+    "server": _server,
+    "queue": _queue,
+    "node": _node,
+    "resource": manage_resource,
+    "hook": _hook,
+}

@@ -1,0 +1,112 @@
+"""Hosts and vnodes: making and removing them, and what each vnode offers."""
+
+import re
+
+from pbstui.engine.core.cluster import Cluster, Contact
+from pbstui.engine.core.ledger import Stock
+from pbstui.engine.core.objects import Host, Vnode
+from pbstui.engine.core.step import Connect, Disconnect, Step
+from pbstui.model.attributes import under
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.settings import NODE
+from pbstui.model.values import Value
+
+_HOST_NAME = re.compile(r"\w[\w.-]{0,254}", re.ASCII)
+_VNODE_NAME = re.compile(r"\w[\w.\[\]-]{0,254}", re.ASCII)
+
+
+def create(step: Step, name: str, host: Host, attrs: dict[str, Value]) -> Vnode:
+    """Add a vnode, and its host if that is new."""
+    cluster = step.cluster
+    if name in cluster.vnodes:
+        raise PbsError(Code.NODE_EXISTS, subject=name)
+    if not _VNODE_NAME.fullmatch(name) or not _HOST_NAME.fullmatch(host.name):
+        hint = (
+            "a host's name has letters, digits, dots and dashes; a vnode such as n2[0] needs Mom=n2"
+        )
+        raise PbsError(Code.BAD_NAME, hint=hint, subject=name)
+    if host.name not in cluster.hosts:
+        admit_host(step, host)
+    vnode = Vnode(name, host.name, cluster.server.next_vnode, attrs, state_changed=step.now)
+    cluster.server.next_vnode += 1
+    host.vnodes.append(name)
+    admit_vnode(cluster, vnode)
+    for item in (cluster.server, host, vnode):
+        step.save_object(item)
+    restock(step, host)
+    return vnode
+
+
+def admit_host(step: Step, host: Host) -> None:
+    step.cluster.hosts[host.name] = host
+    step.cluster.contacts[host.name] = Contact(down_since=step.time)
+    step.do(Connect(host))
+
+
+def admit_vnode(cluster: Cluster, vnode: Vnode) -> None:
+    cluster.vnodes[vnode.name] = vnode
+    cluster.ledger.add(Stock(vnode.name, vnode.host))
+
+
+def delete(step: Step, vnode: Vnode) -> None:
+    cluster = step.cluster
+    host, stock = cluster.hosts[vnode.host], cluster.ledger.stocks[vnode.name]
+    is_first = host.vnodes[0] == vnode.name
+    if is_first and len(host.vnodes) > 1:
+        raise PbsError(Code.BUSY, hint=f"first delete its vnodes: {', '.join(host.vnodes[1:])}")
+    users = {*stock.jobs, *stock.exclusive} | {
+        job_id
+        for job_id in cluster.runs_on[host.name]
+        if is_first or job_id in cluster.suspended or job_id not in cluster.ledger.claims
+    }
+    if users:
+        hint = f"{min(users)} is running there; pbsnodes -o {vnode.name} keeps new jobs away"
+        raise PbsError(Code.BUSY, hint=hint)
+    del cluster.vnodes[vnode.name]
+    cluster.ledger.remove(vnode.name)
+    host.vnodes.remove(vnode.name)
+    step.drop_object(vnode)
+    if host.vnodes:
+        step.save_object(host)
+        restock(step, host)
+    else:
+        del cluster.hosts[host.name], cluster.contacts[host.name]
+        step.drop_object(host)
+        step.do(Disconnect(host.name))
+        step.reschedule()
+
+
+def set_offline(step: Step, vnode: Vnode, offline: bool, hook: str = "") -> None:
+    if offline != vnode.offline:
+        vnode.state_changed = step.now
+    vnode.offline, vnode.offlined_by = offline, hook
+    step.save_object(vnode)
+    restock(step, step.cluster.hosts[vnode.host])
+
+
+def restock(step: Step, host: Host) -> None:
+    """Bring the ledger up to date with the settings and state of a host's vnodes."""
+    cluster = step.cluster
+    spare = dict(host.detected)
+    for name in reversed(host.vnodes):
+        vnode, stock = cluster.vnodes[name], cluster.ledger.stocks[name]
+        found = {k: v for k, v in spare.items() if not cluster.resources[k].consumable}
+        stock.available = {
+            "host": host.name,
+            "vnode": name,
+            **(spare if name == host.vnodes[0] else found),
+            **under("resources_available", vnode.attrs),
+        }
+        stock.total = {
+            resource: kind.amount(value)
+            for resource, value in stock.available.items()
+            if (kind := cluster.resources[resource].kind).is_quantity
+        }
+        stock.sharing = str(vnode.attrs.get("sharing", NODE.defaults["sharing"]))
+        stock.usable = cluster.is_up(host.name) and not vnode.offline
+        for resource in spare.keys() - found.keys():
+            kind = cluster.resources[resource].kind
+            left = kind.amount(spare[resource]) - stock.total.get(resource, 0)
+            spare[resource] = kind.from_amount(max(left, 0))
+    step.changes.shown_vnodes.update(host.vnodes)
+    step.reschedule()

@@ -1,0 +1,75 @@
+"""What qmgr manages. These are stored as they are declared here."""
+
+from msgspec import Struct
+
+from pbstui.model.settings import HOOK, SERVER
+from pbstui.model.values import Value, split_list
+from pbstui.protocol.agent import Usage
+
+
+class Server(Struct):
+    name: str
+    cluster_id: str  # tells this cluster's agent folders from another's on a shared node
+    attrs: dict[str, Value] = {}
+    next_job: int = 1
+    next_vnode: int = 0
+
+    def __getitem__(self, name: str) -> Value:
+        return self.attrs[name] if name in self.attrs else SERVER.defaults[name]
+
+
+class Queue(Struct):
+    name: str
+    attrs: dict[str, Value] = {}
+
+
+class CustomResource(Struct):
+    name: str
+    attrs: dict[str, Value] = {}
+
+
+class SiteHook(Struct):
+    name: str
+    attrs: dict[str, Value] = {}
+    source: str = ""
+    config: str | None = None
+    config_suffix: str = ""
+
+    def __getitem__(self, name: str) -> Value:
+        return self.attrs[name] if name in self.attrs else HOOK.defaults[name]
+
+    @property
+    def events(self) -> list[str]:
+        return split_list(self.attrs.get("event", ""))
+
+
+class Vnode(Struct):
+    name: str
+    host: str
+    position: int  # first fit tries vnodes in this order
+    attrs: dict[str, Value] = {}
+    offline: bool = False
+    offlined_by: str = ""  # the hook whose failure took it offline
+    state_changed: int = 0
+    last_used: int = 0
+
+
+class Host(Struct):
+    """A machine with an agent. Its first vnode offers what the others do not."""
+
+    name: str
+    local: bool = False
+    ssh_config: str | None = None
+    ssh_agent: str | None = None
+    vnodes: list[str] = []
+    identity: str = ""
+    account: str = ""
+    detected: Usage = {}
+    undelivered: str = ""
+    last_notice: int = 0
+
+    def can_run_jobs_of(self, user: str) -> bool:
+        return self.account in ("root", user, "")
+
+
+Managed = Server | Queue | CustomResource | SiteHook | Vnode | Host

@@ -1,0 +1,80 @@
+"""What the engine tells agents about a run."""
+
+from typing import Literal
+
+from pbstui.engine.core.allocation import added, by_host, node_file
+from pbstui.engine.core.job import Job, Run
+from pbstui.engine.core.job_status import job_status
+from pbstui.engine.core.step import Step
+from pbstui.model.states import State
+from pbstui.protocol.agent import Forget, Start, Stop, Stream, Terms, Update
+
+DEFAULT_KILL_DELAY = 10
+
+
+def start(step: Step, job: Job, hosts: list[str]) -> None:
+    """The script and the variables are added on the way out, from the store."""
+    run = _run(job)
+    for host, terms in _terms(step, job, hosts).items():
+        run.parts[host].state = "told"
+        order = Start(
+            op="start",
+            job=job.id,
+            run=run.number,
+            primary=host == run.primary,
+            terms=terms,
+            script=None,
+            program=None,
+        )
+        step.send(host, order)
+
+
+def update(step: Step, job: Job, hosts: list[str] | None = None) -> None:
+    """Tell the hosts that still work for the job what its terms now are."""
+    run = _run(job)
+    working = [
+        host
+        for host in hosts or run.parts
+        if run.parts[host].state not in ("untold", "ended") and run.parts[host].released_in is None
+    ]
+    for host, terms in _terms(step, job, working).items():
+        step.send(host, Update(op="update", job=job.id, run=run.number, terms=terms))
+
+
+def stop(step: Step, job: Job, host: str, how: Literal["kill", "finish", "abort"]) -> None:
+    run = _run(job)
+    part = run.parts[host]
+    if part.state == "untold":
+        part.state = "ended"
+    elif part.state != "ended":
+        part.stop = how
+        step.send(host, Stop(op="stop", job=job.id, run=run.number, how=how))
+
+
+def forget(step: Step, host: str, job_id: str, run: int, keep: list[Stream]) -> None:
+    step.send(host, Forget(op="forget", job=job_id, run=run, keep=keep))
+
+
+def _run(job: Job) -> Run:
+    assert job.run
+    return job.run
+
+
+def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
+    if not hosts:
+        return {}
+    cluster, run = step.cluster, _run(job)
+    status, lines = job_status(cluster, job), node_file(run.chunks)
+    chunks = by_host(run.chunks)
+    return {
+        host: Terms(
+            status=status,
+            node_file=lines,
+            share=added((s for c in chunks[host] for s in c.shares.values()), cluster.resources),
+            threads=int(chunks[host][0].wanted.get("ompthreads", chunks[host][0].ncpus)),
+            kill_delay=int(cluster.queues[job.queue].attrs.get("kill_delay", DEFAULT_KILL_DELAY)),
+            suspended=job.state is State.SUSPENDED,
+            phase=len(run.releases),
+        )
+        for host in hosts
+    }

@@ -1,0 +1,236 @@
+"""A run from its start to its end, as agents report on it."""
+
+import time
+from functools import partial
+
+from pbstui.engine.core import (
+    dependencies,
+    orders,
+    output,
+    phases,
+    records,
+    release,
+    states,
+    usage,
+)
+from pbstui.engine.core.allocation import Chunk, exec_host, exec_vnode, hosts_of, vnodes_of
+from pbstui.engine.core.conclusion import conclude
+from pbstui.engine.core.job import Fate, Job, Part, Run
+from pbstui.engine.core.step import Step
+from pbstui.model.states import Exit, State, Substate
+from pbstui.protocol.agent import Ending, Output, Phase, Report, Stream
+
+
+def start(step: Step, job: Job, chunks: list[Chunk], sharing: str) -> None:
+    cluster = step.cluster
+    chunks = cluster.ledger.with_slots(chunks)
+    job.runs += 1
+    run = job.run = Run(job.runs, chunks, sharing, {host: Part() for host in hosts_of(chunks)})
+    when = time.strftime("%a %b %d at %H:%M", time.localtime(step.time))
+    job.attrs |= {
+        "run_count": job.run_count + 1,
+        "stime": step.now,
+        "exec_host": exec_host(chunks),
+        "exec_vnode": exec_vnode(chunks),
+        "comment": f"Job run at {when} on {exec_vnode(chunks)}",
+    }
+    job.attrs.setdefault("etime", step.now)
+    cluster.rests.pop(job.id, None)
+    states.enter(step, job, State.RUNNING, Substate.STARTING)
+    if job.index is not None:
+        _begin_array(step, cluster.array_of(job), when)
+    occupy(step, job, run)
+    # Sisters go first, so that the script finds them ready.
+    orders.start(step, job, list(run.parts)[1:] or [run.primary])
+
+
+def occupy(step: Step, job: Job, run: Run) -> None:
+    """Enter a new or stored run in the cluster's indexes."""
+    for host in run.parts:
+        if run.parts[host].released_in is None or run.parts[host].leaving:
+            step.cluster.runs_on[host].add(job.id)
+    claim(step, job, run)
+
+
+def claim(step: Step, job: Job, run: Run) -> None:
+    """A suspended job lends its resources to others."""
+    leaving = [chunk for part in run.parts.values() for chunk in part.leaving]
+    step.assign(job, ([] if job.state is State.SUSPENDED else run.chunks) + leaving, run.sharing)
+
+
+def end(step: Step, job: Job, run: Run, fate: Fate) -> None:
+    """Decide what becomes of the job, and stop whatever still runs."""
+    primary = run.parts[run.primary]
+    if run.fate is None:
+        states.enter(step, job, State.EXITING, Substate.EXITING)
+        for host, part in run.parts.items():
+            if part.stop is None:
+                if primary.state in ("told", "starting", "running"):
+                    orders.stop(step, job, host, "kill")
+                else:
+                    orders.stop(step, job, host, "finish" if run.launched else "abort")
+    run.fate = fate
+    step.save(job)
+
+
+def report(step: Step, host: str, told: Report) -> None:
+    job = step.cluster.jobs.get(told["job"])
+    run = job.run if job else None
+    if not job or not run or run.number != told["run"] or host not in run.parts:
+        # Its output may be all that is left of a run that was given up for lost.
+        outputs = told["ending"]["outputs"] if told["ending"] else None
+        streams: list[Stream] = ["stdout", "stderr"]
+        keep = [s for s in streams if outputs is None or (s in outputs and outputs[s]["size"])]
+        orders.forget(step, host, told["job"], told["run"], keep)
+        return
+    part = run.parts[host]
+    if part.state == "ended":
+        if told["state"] != "ended" or part.released_in is not None:
+            orders.forget(step, host, job.id, run.number, [])
+        return
+    if told["state"] != part.state or len(told["phases"]) != len(part.phases):
+        step.save(job)
+    step.changes.shown_jobs.add(job.id)
+    known = partial(usage.well_formed, step.cluster.resources)
+    part.state, part.now = told["state"], known(told["now"])
+    part.used, part.peaks = known(told["used"]), known(told["peaks"])
+    part.phases = [Phase(used=known(p["used"]), peaks=known(p["peaks"])) for p in told["phases"]]
+    if host == run.primary and told["launched"] and not run.launched:
+        _launched(step, job, run, told)
+    _note_merge_problems(step, job, run)
+    if told["ending"]:
+        _ended_on(step, job, run, host, told["ending"])
+    advance(step, job, run)
+
+
+def lose(step: Step, job: Job, run: Run, host: str, reason: str) -> None:
+    """Go on without a host that will not report."""
+    part = run.parts[host]
+    if host == run.primary:
+        for stream in list(run.outputs):
+            output.note_result(step, job, run, stream, reason)
+    if part.state != "ended":
+        # An unanswered start may have run, so it counts as a launch for a job that must not rerun.
+        is_harmless = part.state == "untold" or (host != run.primary and not run.launched)
+        part.state = "ended"
+        status = Exit.PRIMARY_FAILED if host == run.primary else Exit.SISTER_FAILED
+        lost = Ending(status=status, verdict="lost", reason=reason, outputs={})
+        _ended_on(step, job, run, host, lost | {"verdict": "retry"} if is_harmless else lost)
+    step.save(job)
+    advance(step, job, run)
+
+
+def abandon(step: Step, job: Job, run: Run) -> None:
+    """End a run whose fate is decided without waiting for its hosts."""
+    for part in run.parts.values():
+        part.state = "ended"
+    if run.launched and job.substate is not Substate.STAGING_OUT and not run.outputs:
+        run.outputs = {stream: Output(size=0, data=None) for stream in output.streams(job)}
+    for stream in list(run.outputs):
+        output.note_result(step, job, run, stream, "the job was ended by force")
+    advance(step, job, run)
+
+
+def delivered(step: Step, job_id: str, number: int, stream: Stream, failure: str) -> None:
+    job = step.cluster.jobs.get(job_id)
+    if job and (run := job.run) and run.number == number and stream in run.outputs:
+        output.note_result(step, job, run, stream, failure)
+        advance(step, job, run)
+
+
+def advance(step: Step, job: Job, run: Run) -> None:
+    """Take whatever step the hosts' reports now allow."""
+    if run.fate is None and run.parts[run.primary].state == "untold":
+        if all(part.state == "running" for part in list(run.parts.values())[1:]):
+            orders.start(step, job, [run.primary])
+            step.save(job)
+        return
+    has_ended = run.fate is not None and all(p.state == "ended" for p in run.parts.values())
+    if has_ended and job.substate is not Substate.STAGING_OUT:
+        states.enter(step, job, State.EXITING, Substate.STAGING_OUT)
+        sisters = vnodes_of([chunk for chunk in run.chunks if chunk.host != run.primary])
+        if sisters and run.outputs and job.attrs.get("release_nodes_on_stageout") == "True":
+            release.release(step, job, run, sisters)
+        output.send(step, job, run)
+    _free_released_hosts(step, job, run)
+    phases.record_ended_phases(step, job, run)
+    if has_ended and not run.outputs:
+        conclude(step, job, run)
+
+
+def _begin_array(step: Step, array: Job, when: str) -> None:
+    assert array.progress
+    step.cluster.rests.pop(array.id, None)
+    if not array.progress.begun:
+        array.progress.begun = True
+        array.attrs |= {"stime": step.now, "comment": f"Job Array Began at {when}"}
+        states.settle(step, array)
+        step.record(array, "note", "began", records.started(array, step.cluster.resources))
+        dependencies.on_start(step, array)
+
+
+def _launched(step: Step, job: Job, run: Run, told: Report) -> None:
+    run.launched = True
+    job.failure, job.failed_on = None, []
+    job.attrs |= {"session_id": told["session"], "jobdir": told["jobdir"]}
+    if job.state is State.RUNNING:
+        states.enter(step, job, State.RUNNING, Substate.RUNNING)
+    step.record(
+        job,
+        "started",
+        f"run {job.run_count} started on {job['exec_vnode']}",
+        records.started(job, step.cluster.resources),
+        run_count=job.run_count,
+        exec_host=job["exec_host"],
+        exec_vnode=job["exec_vnode"],
+    )
+    dependencies.on_start(step, job)
+
+
+def _note_merge_problems(step: Step, job: Job, run: Run) -> None:
+    if len(run.parts) == 1:
+        return
+    for key, text in usage.total(job, run, step.cluster.resources).notes.items():
+        if key not in run.usage_notes:
+            run.usage_notes.append(key)
+            step.record(job, "note", text)
+            step.save(job)
+
+
+def _ended_on(step: Step, job: Job, run: Run, host: str, told: Ending) -> None:
+    part, verdict, status = run.parts[host], told["verdict"], told["status"]
+    if host == run.primary:
+        run.outputs = told["outputs"] if run.launched else {}
+    if part.released_in is not None:
+        return
+    if verdict == "done" and told["reason"]:
+        step.record(job, "note", told["reason"])
+    if verdict == "done" and host != run.primary:
+        return
+    if run.fate and (run.fate.action != "finish" or verdict not in ("rerun", "delete")):
+        if run.fate.status is None and host == run.primary:
+            run.fate.status = status
+        return
+    fate = Fate("finish", status, told["reason"], host)
+    if verdict in ("retry", "hold") and not run.launched:
+        fate.action = "hold" if verdict == "hold" else "retry"
+    elif verdict == "delete":
+        fate.action = "delete"
+    elif verdict != "done" and job["Rerunable"] == "True":
+        fate.action = "requeue" if run.launched else "retry"
+    elif verdict == "rerun" and not run.launched:
+        fate.action = "retry"
+    if verdict != "done" and fate.action in ("finish", "delete"):
+        text = f"ended on {host}: {told['reason']}"
+        step.record(job, "aborted", text, records.aborted(text))
+    end(step, job, run, fate)
+
+
+def _free_released_hosts(step: Step, job: Job, run: Run) -> None:
+    done = [host for host, part in run.parts.items() if part.leaving and part.state == "ended"]
+    for host in done:
+        run.parts[host].leaving = []
+        step.cluster.runs_on[host].discard(job.id)
+        orders.forget(step, host, job.id, run.number, [])
+    if done:
+        claim(step, job, run)

@@ -1,0 +1,54 @@
+"""The cluster at the engine's start: a new one, or one rebuilt from what was stored."""
+
+from collections.abc import Iterable
+
+from pbstui.engine.core import nodes, runs, states
+from pbstui.engine.core.contact import check_silence
+from pbstui.engine.core.custom_resources import define
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.objects import CustomResource, Host, Managed, Queue, SiteHook, Vnode
+from pbstui.engine.core.step import Step
+
+
+def found(step: Step) -> None:
+    """Give a new cluster its first settings and its queue."""
+    cluster = step.cluster
+    queue = Queue("workq", {"queue_type": "Execution", "enabled": "True", "started": "True"})
+    cluster.queues[queue.name] = queue
+    cluster.server.attrs = {
+        "default_queue": queue.name,
+        "resources_default.ncpus": 1,
+        "default_chunk.ncpus": 1,
+    }
+    step.save_object(queue)
+    step.save_object(cluster.server)
+
+
+def add_local_nodes(step: Step, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in step.cluster.vnodes:
+            nodes.create(step, name, Host(name, local=True), {})
+
+
+def restore(step: Step, objects: list[Managed], jobs: Iterable[Job]) -> None:
+    cluster = step.cluster
+    for item in objects:
+        if isinstance(item, Queue):
+            cluster.queues[item.name] = item
+        elif isinstance(item, CustomResource):
+            define(cluster, item)
+        elif isinstance(item, SiteHook):
+            cluster.hooks[item.name] = item
+        elif isinstance(item, Host):
+            nodes.admit_host(step, item)
+    for vnode in sorted((v for v in objects if isinstance(v, Vnode)), key=lambda v: v.position):
+        nodes.admit_vnode(cluster, vnode)
+    for host in cluster.hosts.values():
+        nodes.restock(step, host)
+    for job in jobs:
+        states.admit(cluster, job)
+        states.file(step, job)
+        if job.run:
+            runs.occupy(step, job, job.run)
+    for host in cluster.hosts.values():
+        check_silence(step, host)

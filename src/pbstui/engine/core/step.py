@@ -1,0 +1,163 @@
+"""One step of the state machine: who acts and when, and what comes out."""
+
+from dataclasses import dataclass, field, replace
+from heapq import heappush
+from typing import Any, Literal, NamedTuple
+
+from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.cluster import Cluster, Timer
+from pbstui.engine.core.job import Job, Payload
+from pbstui.engine.core.objects import Host, Managed, Vnode
+from pbstui.engine.core.waiting import Line
+from pbstui.model.attributes import Role
+from pbstui.protocol.agent import Order, Output, Stream
+
+
+class Actor(NamedTuple):
+    user: str = ""
+    host: str = ""
+    via: str = ""
+    role: Role = Role.ADMIN
+
+    @property
+    def who(self) -> str:
+        return f"{self.user}@{self.host}" if self.user else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """An entry in a job's history. docs/protocol.md lists the kinds and their data."""
+
+    time: float
+    job: str
+    number: int
+    kind: str
+    who: str
+    via: str
+    text: str
+    data: dict[str, Any]
+    records: list[tuple[str, str]]  # the type and message of each accounting record
+    owner: str
+
+
+class Send(NamedTuple):
+    host: str
+    order: Order
+
+
+class Deliver(NamedTuple):
+    """Copy a stream from `node` to `path` on `host`, where None is the head node."""
+
+    node: str
+    job: str
+    run: int
+    stream: Stream
+    output: Output
+    user: str
+    host: str | None
+    path: str
+    offset: int
+    umask: int
+
+
+class Connect(NamedTuple):
+    host: Host
+
+
+class Disconnect(NamedTuple):
+    host: str
+
+
+class Log(NamedTuple):
+    text: str
+
+
+Effect = Send | Deliver | Connect | Disconnect | Log
+
+
+@dataclass
+class Changes:
+    """What steps have produced since the last commit. Effects wait for that commit."""
+
+    jobs: dict[str, Job] = field(default_factory=dict)
+    payloads: dict[int, Payload] = field(default_factory=dict)
+    objects: dict[tuple[type[Managed], str], Managed | None] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    # What looks different, though there is nothing to store.
+    shown_jobs: set[str] = field(default_factory=set)
+    shown_vnodes: set[str] = field(default_factory=set)
+    shown_lines: dict[Line, bool] = field(default_factory=dict)  # True: more than its figures
+    shown_settings: bool = False
+
+
+@dataclass(slots=True)
+class Step:
+    cluster: Cluster
+    time: float
+    actor: Actor
+    changes: Changes
+
+    @property
+    def now(self) -> int:
+        return int(self.time)
+
+    def via(self, via: str) -> "Step":
+        """This step, as the doing of a part of the system, such as a hook."""
+        return replace(self, actor=Actor(via=via))
+
+    def save(self, job: Job) -> None:
+        job.attrs["mtime"] = self.now
+        self.changes.jobs[job.id] = job
+
+    def save_object(self, item: Managed) -> None:
+        self.changes.objects[type(item), item.name] = item
+        if isinstance(item, Vnode):
+            self.changes.shown_vnodes.add(item.name)
+
+    def drop_object(self, item: Managed) -> None:
+        self.save_object(item)
+        self.changes.objects[type(item), item.name] = None
+
+    def record(
+        self,
+        job: Job,
+        kind: str,
+        text: str,
+        *records: tuple[str, str],
+        about: str = "",
+        **data: Any,
+    ) -> None:
+        """Add to the job's history. `about` names subjobs of it that are not objects."""
+        who, via = self.actor.who, self.actor.via
+        event = Event(
+            self.time,
+            about or job.id,
+            job.number,
+            kind,
+            who,
+            via,
+            text,
+            data,
+            [*records],
+            job.owner,
+        )
+        self.changes.events.append(event)
+
+    def do(self, effect: Effect) -> None:
+        self.changes.effects.append(effect)
+
+    def send(self, host: str, order: Order) -> None:
+        self.do(Send(host, order))
+
+    def assign(self, job: Job, chunks: list[Chunk], sharing: str = "") -> None:
+        """Make these chunks all that the job holds."""
+        gives_back = job.id in self.cluster.ledger.claims
+        self.changes.shown_vnodes |= self.cluster.ledger.assign(job.id, chunks, sharing)
+        self.cluster.needs_pass |= gives_back
+
+    def reschedule(self) -> None:
+        self.cluster.needs_pass = True
+
+    def wake_at(self, time: float, kind: Literal["job", "host"], name: str) -> None:
+        heappush(self.cluster.timers, Timer(time, kind, name))

@@ -1,0 +1,151 @@
+"""The running engine: the core, with the store, the agents and the hooks around it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from pbstui.agents.courier import CourierError
+from pbstui.engine.accounting import AccountingLog
+from pbstui.engine.core import runs
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Payload
+from pbstui.engine.core.job_status import add_variables
+from pbstui.engine.core.step import (
+    Actor,
+    Changes,
+    Connect,
+    Deliver,
+    Disconnect,
+    Effect,
+    Send,
+    Step,
+)
+from pbstui.engine.delivery import Delivery, Parcel
+from pbstui.engine.feed import Feed
+from pbstui.engine.journal import Journal
+from pbstui.engine.links import Address, LinkError, Links, Listener
+from pbstui.engine.store import Store
+from pbstui.hooks.runner import HookRunner
+from pbstui.model.jobid import JobId
+from pbstui.model.text import printable
+from pbstui.protocol.agent import Order
+from pbstui.protocol.hooks import Status
+
+log = logging.getLogger(__name__)
+_ITSELF = Actor()
+
+
+class Engine:
+    def __init__(
+        self,
+        home: Path,
+        cluster: Cluster,
+        store: Store,
+        accounting: AccountingLog,
+        listener: Callable[["Engine"], Listener],
+    ) -> None:
+        self.cluster, self.store, self.accounting = cluster, store, accounting
+        self.journal = Journal(store, accounting, self._act)
+        self.feed = Feed(cluster)
+        self.links = Links(home, cluster.server.cluster_id, listener(self))
+        self.delivery = Delivery(self.links)
+        self.hooks = HookRunner(str(home))
+        self.stepped = asyncio.Event()
+        self.stopping = asyncio.Event()
+        self.kills_jobs = False  # on stopping
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._deliveries: set[tuple[str, int, str]] = set()
+
+    def step(self, actor: Actor = _ITSELF) -> Step:
+        """A step of the core, which has to be taken before the next `await`."""
+        # The scheduler wakes before the journal, so that a job's start shares its submit's commit.
+        self.stepped.set()
+        return Step(self.cluster, time.time(), actor, self.journal.changes)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something in the background until the engine closes."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    async def close(self) -> None:
+        """End all but the journal, which has yet to store what this brings about."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.links.close(retire=self.kills_jobs)
+        await self.delivery.close()
+        await self.hooks.close()
+
+    async def with_variables(self, statuses: list[Status]) -> list[Status]:
+        """Complete the `Variable_List` of jobs' statuses."""
+        numbers = [JobId.parse(status["id"]).number for status in statuses]
+        await self.journal.committed()
+        payloads = await self.store.payloads(numbers)
+        return [
+            add_variables(status, payloads[number])
+            for status, number in zip(statuses, numbers, strict=True)
+            if number in payloads
+        ]
+
+    async def _act(self, changes: Changes) -> None:
+        for event in changes.events:
+            actor = " via ".join(filter(None, (event.who, event.via)))
+            log.info("%s: %s%s", event.job, printable(event.text), f" ({actor})" if actor else "")
+        orders = [effect.order for effect in changes.effects if isinstance(effect, Send)]
+        numbers = {_number(order) for order in orders if "terms" in order}
+        missing = numbers - changes.payloads.keys()
+        payloads = changes.payloads | (await self.store.payloads(missing) if missing else {})
+        for effect in changes.effects:
+            self._perform(effect, payloads)
+        self.feed.publish(changes)
+
+    def _perform(self, effect: Effect, payloads: dict[int, Payload]) -> None:
+        if isinstance(effect, Send):
+            order = effect.order
+            if order["op"] == "start" or order["op"] == "update":
+                payload = payloads[_number(order)]
+                terms = order["terms"]
+                terms["status"] = add_variables(dict(terms["status"]), payload)
+                if order["op"] == "start" and order["primary"]:
+                    order["script"], order["program"] = payload.script, payload.program
+            self.links.send(effect.host, order)
+        elif isinstance(effect, Deliver):
+            if (key := (effect.job, effect.run, effect.stream)) not in self._deliveries:
+                self._deliveries.add(key)
+                self.spawn(self._deliver(effect))
+        elif isinstance(effect, Connect):
+            host = effect.host
+            self.links.open(host.name, Address(host.local, host.ssh_config, host.ssh_agent))
+        elif isinstance(effect, Disconnect):
+            self.spawn(self.links.remove(effect.host))
+        else:
+            log.info("%s", printable(effect.text))
+
+    async def _deliver(self, order: Deliver) -> None:
+        failure = ""
+        try:
+            await self.delivery.deliver(Parcel(*order))
+        except CourierError as error:
+            failure = str(error)
+        except LinkError as error:
+            if order.host is None or self.cluster.is_up(order.host):
+                return  # the job's own node is away; its return brings another attempt
+            failure = str(error)
+        finally:
+            self._deliveries.discard((order.job, order.run, order.stream))
+        runs.delivered(self.step(), order.job, order.run, order.stream, failure)
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("internal error", exc_info=error)
+
+
+def _number(order: Order) -> int:
+    assert order["op"] == "start" or order["op"] == "update"
+    return JobId.parse(order["job"]).number

@@ -1,0 +1,68 @@
+"""Tells those who wait what has changed: consoles that watch, and requests that follow a job."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.step import Changes
+
+# When only the figures in a line's comment move, this many of its jobs are sent again.
+_FRONT_OF_LINE = 200
+# A watcher that falls this many finished jobs behind is dropped, and has to start again.
+_MOST_FINISHED = 200_000
+
+
+@dataclass(eq=False)
+class Watcher:
+    """What one watcher has yet to be told. A slow one hears less often, and misses nothing."""
+
+    jobs: dict[str, Job] = field(default_factory=dict)
+    vnodes: set[str] = field(default_factory=set)
+    settings: bool = False
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Feed:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.watchers: set[Watcher] = set()
+        self._followers: dict[str, set[asyncio.Event]] = defaultdict(set)
+
+    def publish(self, changes: Changes) -> None:
+        for job_id in changes.jobs.keys() & self._followers.keys():
+            for follower in self._followers[job_id]:
+                follower.set()
+        if not self.watchers:
+            return
+        shown = set(changes.shown_jobs)
+        for line, is_news in changes.shown_lines.items():
+            shown.update(
+                ticket.job for ticket in line.tickets[: None if is_news else _FRONT_OF_LINE]
+            )
+        live = self._cluster.jobs
+        jobs = {job_id: live[job_id] for job_id in shown if job_id in live} | changes.jobs
+        for watcher in list(self.watchers):
+            watcher.jobs |= jobs
+            watcher.vnodes |= changes.shown_vnodes
+            watcher.settings |= changes.shown_settings
+            if watcher.jobs or watcher.vnodes or watcher.settings:
+                watcher.has_news.set()
+            if len(watcher.jobs) > len(live) + _MOST_FINISHED:
+                watcher.jobs = {}
+                self.watchers.remove(watcher)
+
+    async def follow(self, job_id: str, until: Callable[[], object]) -> None:
+        """Wait for a condition that only a change to this job can bring about."""
+        changed = asyncio.Event()
+        self._followers[job_id].add(changed)
+        try:
+            while not until():
+                await changed.wait()
+                changed.clear()
+        finally:
+            self._followers[job_id].discard(changed)
+            if not self._followers[job_id]:
+                del self._followers[job_id]

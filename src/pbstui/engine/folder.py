@@ -1,0 +1,79 @@
+"""The state folder: its layout, its lock and the server log."""
+
+import fcntl
+import logging
+import os
+import socket
+from contextlib import ExitStack, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Self
+
+from pbstui.engine.errors import AlreadyRunningError, StartError
+from pbstui.protocol.home import SOCKET_NAME, bind_socket
+
+_LOCK = "server_priv/engine.lock"
+_LOG_BYTES = 20 * 1024 * 1024
+_OLD_LOGS = 9
+
+
+class StateFolder:
+    """Held by one engine at a time."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.database = home / "server_priv/pbstui.db"
+        self.accounting = home / "server_priv/accounting"
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as held:
+            self._create()
+            lock = held.enter_context((self.home / _LOCK).open("a"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise AlreadyRunningError(f"an engine is already running in {self.home}") from None
+            held.callback((self.home / SOCKET_NAME).unlink, missing_ok=True)
+            self._start_log(held)
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._held.close()
+
+    def listen(self) -> socket.socket:
+        path = self.home / SOCKET_NAME
+        path.unlink(missing_ok=True)
+        endpoint = bind_socket(str(self.home))
+        path.chmod(0o666 if _serves_everyone() else 0o600)
+        return endpoint
+
+    def _create(self) -> None:
+        if not self.home.exists():
+            self.home.mkdir(parents=True, exist_ok=True)
+            self.home.chmod(0o755 if _serves_everyone() else 0o700)
+        if self.home.stat().st_uid != os.geteuid():
+            raise StartError(f"{self.home} belongs to {self.home.owner()}; set PBSTUI_HOME")
+        for private in (self.database.parent, self.accounting, self.home / "server_logs"):
+            private.mkdir(0o700, exist_ok=True)
+
+    def _start_log(self, held: ExitStack) -> None:
+        path = self.home / "server_logs/server.log"
+        handler = RotatingFileHandler(path, "a", _LOG_BYTES, _OLD_LOGS, "utf-8")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%m/%d/%Y %H:%M:%S"))
+        logger = logging.getLogger("pbstui.engine")
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        held.callback(handler.close)
+        held.callback(logger.removeHandler, handler)
+
+
+def wait_until_free(home: Path) -> None:
+    """Wait for a stopping engine to let go of its folder. Only its own account can tell."""
+    with suppress(PermissionError, FileNotFoundError), (home / _LOCK).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+
+
+def _serves_everyone() -> bool:
+    return os.geteuid() == 0

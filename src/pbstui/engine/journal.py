@@ -1,0 +1,74 @@
+"""Commit, then act: one writer stores changes in groups, and only then lets their effects out."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+from pbstui.engine.accounting import AccountingLog
+from pbstui.engine.core.step import Changes
+from pbstui.engine.store import Store, statements
+
+log = logging.getLogger(__name__)
+_RETRY_SECONDS = 1
+
+
+class Journal:
+    def __init__(
+        self, store: Store, accounting: AccountingLog, act: Callable[[Changes], Awaitable[None]]
+    ) -> None:
+        self._store, self._accounting, self._act = store, accounting, act
+        self._changes = Changes()
+        self._has_changes = asyncio.Event()
+        self._next = asyncio.Event()  # set once `_changes` are committed
+        self._under_way: asyncio.Event | None = None
+        self.trouble = ""  # why the disk takes no more, while that lasts
+
+    @property
+    def changes(self) -> Changes:
+        """Where a step puts what it produces. It must do so before its next `await`."""
+        self._has_changes.set()
+        return self._changes
+
+    async def committed(self) -> None:
+        """Wait until every change so far is on disk, and in the accounting log."""
+        if waiting := self._next if self._has_changes.is_set() else self._under_way:
+            await waiting.wait()
+
+    async def run(self) -> None:
+        serial = await self._store.last_serial()
+        while True:
+            await self._has_changes.wait()
+            self._has_changes.clear()
+            changes, self._changes = self._changes, Changes()
+            self._under_way, self._next = self._next, asyncio.Event()
+            await self._write(changes, serial)
+            serial += len(changes.events)
+            await self._act(changes)
+            self._under_way.set()
+            self._under_way = None
+
+    async def _write(self, changes: Changes, serial: int) -> None:
+        batch = statements(changes)
+        while batch:
+            try:
+                await self._store.commit(batch)
+                break
+            except sqlite3.OperationalError as error:
+                await self._endure(error)
+        while True:
+            try:
+                if self.trouble:
+                    await self._accounting.catch_up()
+                else:
+                    await self._accounting.append(enumerate(changes.events, serial + 1))
+                break
+            except (OSError, sqlite3.OperationalError) as error:
+                await self._endure(error)
+        self.trouble = ""
+
+    async def _endure(self, error: Exception) -> None:
+        if not self.trouble:
+            log.error("cannot write to the state folder, and will keep trying: %s", error)
+        self.trouble = str(error)
+        await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,115 @@
+"""What the engine does unasked: scheduling passes, timers, periodic hooks and housekeeping."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from contextlib import suppress
+from math import inf
+
+from pbstui.engine.core import dispatch, hook_results
+from pbstui.engine.core.cluster import Offer
+from pbstui.engine.core.hook_events import hooks_for, server_event
+from pbstui.engine.core.object_status import node_status
+from pbstui.engine.core.step import Actor
+from pbstui.engine.core.timers import tick
+from pbstui.engine.engine import Engine
+from pbstui.engine.scheduler.decisions import carry_out
+from pbstui.engine.scheduler.passes import schedule
+from pbstui.model.errors import PbsError
+from pbstui.model.values import Kind
+from pbstui.protocol.hooks import Hook
+
+log = logging.getLogger(__name__)
+
+SCHEDULER = Actor(via="scheduler")
+_SLICE = 0.005  # seconds of scheduling before others get a turn
+_LONGEST_SLEEP = 30  # so that a step of the clock delays no timer for long
+_HOUSEKEEPING = 30
+
+
+async def keep_scheduling(engine: Engine) -> None:
+    cluster = engine.cluster
+    while not engine.stopping.is_set():
+        engine.stepped.clear()
+        try:
+            if cluster.timers and cluster.timers[0].time <= time.time():
+                tick(engine.step())
+            if cluster.needs_pass:
+                cluster.needs_pass = False
+                await _run_pass(engine)
+        except Exception:
+            log.exception("internal error in the scheduler")
+        wait = cluster.timers[0].time - time.time() if cluster.timers else _LONGEST_SLEEP
+        if cluster.needs_pass:
+            await asyncio.sleep(0)
+            continue
+        engine.stepped.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(wait, _LONGEST_SLEEP)):
+                await engine.stepped.wait()
+
+
+async def _run_pass(engine: Engine) -> None:
+    deadline = time.monotonic() + _SLICE
+    for decision in schedule(engine.cluster):
+        if offer := carry_out(engine.step(SCHEDULER), decision):
+            engine.spawn(_decide_quietly(engine, offer))
+        if time.monotonic() > deadline:
+            await asyncio.sleep(_SLICE / 5)
+            deadline = time.monotonic() + _SLICE
+        if engine.stopping.is_set():
+            return
+
+
+async def decide(engine: Engine, offer: Offer, actor: Actor) -> PbsError | None:
+    """Put an offer to the runjob hooks. Returns why the job did not start, if it did not."""
+    cluster = engine.cluster
+    event = server_event(cluster, "runjob", actor)
+    [event["job"]] = await engine.with_variables([dispatch.offered_status(cluster, offer)])
+    outcomes = await engine.hooks.run(hooks_for(cluster, "runjob"), event)
+    return dispatch.conclude(engine.step(actor), offer, outcomes)
+
+
+async def _decide_quietly(engine: Engine, offer: Offer) -> None:
+    await decide(engine, offer, SCHEDULER)
+
+
+async def keep_running_periodic_hooks(engine: Engine) -> None:
+    running: dict[str, asyncio.Task[None]] = {}
+    due: dict[str, float] = {}
+    while True:
+        hooks = hooks_for(engine.cluster, "periodic")
+        now = time.monotonic()
+        due = {h["name"]: min(due.get(h["name"], inf), now + h["freq"]) for h in hooks}
+        for hook in hooks:
+            name = hook["name"]
+            if due[name] <= now and (name not in running or running[name].done()):
+                due[name] = now + hook["freq"]
+                running[name] = engine.spawn(_run_periodic(engine, hook))
+        await asyncio.sleep(min([1, *(when - now for when in due.values() if when > now)]))
+
+
+async def _run_periodic(engine: Engine, hook: Hook) -> None:
+    cluster = engine.cluster
+    event = server_event(cluster, "periodic", Actor())
+    event["vnodes"] = [node_status(cluster, vnode) for vnode in cluster.vnodes.values()]
+    for outcome in await engine.hooks.run([hook], event):
+        hook_results.note(engine.step(), outcome, cluster.name)
+        if outcome["verdict"] == "accept":
+            hook_results.apply(engine.step(), outcome, None)
+
+
+async def keep_house(engine: Engine) -> None:
+    server = engine.cluster.server
+    while True:
+        await asyncio.sleep(_HOUSEKEEPING)
+        kept = Kind.DURATION.amount(server["job_history_duration"])
+        # Even with no history, `qsub -W block=true` has to find the exit status.
+        before = time.time() - (kept if server["job_history_enable"] == "True" else _HOUSEKEEPING)
+        try:
+            await engine.accounting.secure()
+            while expired := await engine.store.expired(before):
+                await engine.store.purge(expired)
+        except (OSError, sqlite3.OperationalError) as error:
+            log.error("cannot clear old history: %s", error)

@@ -1,0 +1,1 @@
+"""Decides which jobs start where, and why the others wait."""

@@ -1,0 +1,160 @@
+"""Why a job could not be placed: PBS's comment, and the same in plain words."""
+
+from collections import Counter
+from dataclasses import replace
+
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.ledger import Stock
+from pbstui.engine.core.waiting import Reason
+from pbstui.engine.scheduler.needs import ChunkNeed, Need
+from pbstui.engine.scheduler.placement import Hosts, free, has_traits, is_open, place
+from pbstui.model.resources import Resource
+from pbstui.model.select import Term, format_select
+from pbstui.model.values import Kind
+
+
+def emptied(hosts: Hosts) -> Hosts:
+    """The cluster with every node up and no job on it."""
+    return {
+        host: [replace(stock, usable=True, used={}, jobs={}, exclusive=set()) for stock in stocks]
+        for host, stocks in hosts.items()
+    }
+
+
+def diagnose(cluster: Cluster, hosts: Hosts, empty: Hosts, need: Need) -> Reason:
+    # A node that has never reported may turn out to be big enough.
+    is_known = all(host.detected for host in cluster.hosts.values())
+    never = is_known and place(cluster, empty, need) is None
+    view = empty if never else hosts
+    reason = (
+        _short_of_hosts(view, need, never)
+        or _short_in_total(view, need)
+        or _short_on_each(cluster, view, need)
+    )
+    causes = Counter(
+        min((_cause(cluster, hosts, host, chunk, need) for chunk in need.chunks), key=_FITS.__ne__)
+        for host in hosts
+    )
+    verdict = ("It would not fit even if every node were up and idle.",) if never else ()
+    return replace(
+        reason, never=never, details=reason.details + verdict, nodes=tuple(causes.most_common())
+    )
+
+
+_FITS = "could take a chunk"
+
+
+def _short_of_hosts(hosts: Hosts, need: Need, never: bool) -> Reason | None:
+    is_scattered = need.place.arrangement == "scatter"
+    wanted = sum(chunk.count for chunk in need.chunks) if is_scattered else 1
+    found = sum(any(is_open(s, hosts, "shared") for s in stocks) for stocks in hosts.values())
+    if found >= wanted:
+        return None
+    details = (f"It needs {wanted} of the {len(hosts)} hosts; {found} could take a job.",)
+    text = f"Not enough {'total' if never else 'free'} nodes available"
+    return Reason("nodes", text, details=details)
+
+
+def _short_in_total(hosts: Hosts, need: Need) -> Reason | None:
+    stocks = [stock for vnodes in hosts.values() for stock in vnodes]
+    asked: dict[Resource, float] = {}
+    for chunk in need.chunks:
+        for resource, amount in chunk.amounts:
+            asked[resource] = asked.get(resource, 0) + chunk.count * amount
+    for resource, amount in asked.items():
+        available = sum(
+            max(free(stock, resource), 0) for stock in stocks if is_open(stock, hosts, "shared")
+        )
+        if amount > available:
+            total = sum(stock.total.get(resource.name, 0) for stock in stocks)
+            return _insufficient(resource, amount, available, total, "on all nodes together")
+    return None
+
+
+def _short_on_each(cluster: Cluster, hosts: Hosts, need: Need) -> Reason:
+    for chunk in need.chunks:
+        matching = {
+            host: found
+            for host, stocks in hosts.items()
+            if (found := [stock for stock in stocks if has_traits(stock, chunk)])
+        }
+        if not matching and chunk.traits:
+            return _no_such_node(hosts, chunk)
+        usable = [
+            found
+            for stocks in matching.values()
+            if (found := [stock for stock in stocks if is_open(stock, hosts, need.place.sharing)])
+        ]
+        is_packed = need.place.arrangement == "pack"
+        for resource, amount in chunk.amounts if usable else ():
+            amount *= chunk.count if is_packed else 1
+            best = max(usable, key=lambda stocks: _free_on(stocks, resource))
+            if _free_on(best, resource) < amount:
+                total = sum(stock.total.get(resource.name, 0) for stock in best)
+                where = "on the host that has most"
+                reason = _insufficient(resource, amount, _free_on(best, resource), total, where)
+                return replace(reason, figures="")
+    if hosts and not any(cluster.hosts[host].can_run_jobs_of(need.owner) for host in hosts):
+        details = (
+            "Every node's agent runs as another user, and only root's can run any user's job.",
+        )
+        return Reason("nodes", f"No node can run jobs of {need.owner}", details=details)
+    select = format_select(Term(chunk.count, chunk.wanted) for chunk in need.chunks)
+    how = ":".join(filter(None, need.place))
+    details = (f"Too few nodes have room for {select}, placed {how}.",)
+    return Reason("nodes", "No available resources on nodes", details=details)
+
+
+def _free_on(stocks: list[Stock], resource: Resource) -> float:
+    return sum(max(free(stock, resource), 0) for stock in stocks)
+
+
+def _insufficient(
+    resource: Resource, amount: float, available: float, total: float, where: str
+) -> Reason:
+    wanted, left, whole = map(resource.kind.from_amount, (amount, available, total))
+    return Reason(
+        "resource",
+        f"Insufficient amount of resource: {resource.name}",
+        f"(R: {wanted} A: {left} T: {whole})",
+        details=(f"It asks for {wanted} of {resource.name}; {left} of {whole} is free {where}.",),
+    )
+
+
+def _no_such_node(hosts: Hosts, chunk: ChunkNeed) -> Reason:
+    stocks = [stock for vnodes in hosts.values() for stock in vnodes]
+    resource, value = next(
+        (trait for trait in chunk.traits if not any(stock.has(*trait) for stock in stocks)),
+        chunk.traits[0],
+    )
+    wanted = ":".join(f"{trait.name}={value}" for trait, value in chunk.traits)
+    offered = dict.fromkeys(
+        str(s.available[resource.name]) for s in stocks if resource.name in s.available
+    )
+    others = "False" if resource.kind is Kind.BOOLEAN else ",".join(list(offered)[:16])
+    return Reason(
+        "resource",
+        f"Insufficient amount of resource: {resource.name}",
+        f"({value} != {others})",
+        details=(f"No node has {wanted}.",),
+    )
+
+
+def _cause(cluster: Cluster, hosts: Hosts, host: str, chunk: ChunkNeed, need: Need) -> str:
+    """What keeps one chunk off one host."""
+    stocks = [stock for stock in hosts[host] if has_traits(stock, chunk)]
+    if not stocks:
+        resource, value = next(t for t in chunk.traits if not hosts[host][0].has(*t))
+        return f"no {resource.name}={value}"
+    if not cluster.is_up(host):
+        return "down"
+    if not cluster.hosts[host].can_run_jobs_of(need.owner):
+        return f"runs only jobs of {cluster.hosts[host].account}"
+    if not (stocks := [stock for stock in stocks if stock.usable]):
+        return "offline"
+    for resource, amount in chunk.amounts:
+        if _free_on(stocks, resource) < amount:
+            return f"too little {resource.name} free"
+    if not any(is_open(stock, hosts, need.place.sharing) for stock in stocks):
+        return "held by an exclusive job" if stocks[0].exclusive else "in use"
+    return _FITS

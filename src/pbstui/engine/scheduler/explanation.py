@@ -1,0 +1,94 @@
+"""Answers for people: why a job waits, and what a node release would let start."""
+
+from time import ctime
+
+from pbstui.engine.core import arrays
+from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job, Run
+from pbstui.engine.core.waiting import Demand, Reason
+from pbstui.engine.scheduler.needs import Need
+from pbstui.engine.scheduler.passes import Pass
+from pbstui.engine.scheduler.placement import place
+from pbstui.model.indices import IndexSet
+from pbstui.model.states import State, Substate
+
+_HOLDS = {"u": "its user", "o": "an operator", "s": "the system or a manager"}
+_NEEDS = {"after": "start", "afterok": "succeed", "afternotok": "fail", "afterany": "finish"}
+_PREVIEW = 50
+
+
+def why(cluster: Cluster, job: Job) -> Reason:
+    if job.substate is Substate.AWAITING_RESUME:
+        details = ("It goes on as soon as its own vnodes have room again.",)
+        return Reason("suspended", "Waiting to be resumed", details=details)
+    if job.state is State.SUSPENDED:
+        return Reason("suspended", "Suspended", details=(f"qsig -s resume {job.id} resumes it.",))
+    if job.run or job.state is State.FINISHED or (job.progress and not _has_waiting(cluster, job)):
+        return Reason("none", "It is not waiting")
+    if job.state is State.HELD:
+        return _held(cluster, job)
+    if job.state is State.WAITING:
+        details = (f"It may not start before {ctime(int(job['Execution_Time']))}.",)
+        return Reason("time", "Waiting for its start time", details=details)
+    if job.id in cluster.offers:
+        return Reason("hook", "The runjob hooks are deciding")
+    if (rest := cluster.rests.get(job.id)) and rest.message and not cluster.waiting.line_of(job.id):
+        details = ("A runjob hook rejected it. It is tried again within a minute.",)
+        return Reason("hook", f"PBS Error: {rest.message}", details=details)
+    if reason := arrays.gate(cluster, job):
+        return reason
+    if cluster.server["scheduling"] != "True":
+        details = ('qmgr -c "set server scheduling=true" turns it on.',)
+        return Reason("server", "Scheduling is off", details=details)
+    found = Pass(cluster).decide(Demand.of(job))
+    return found if isinstance(found, Reason) else Reason("none", "It is about to start")
+
+
+def could_start(cluster: Cluster, job: Job, run: Run, kept: list[Chunk]) -> list[str]:
+    """The first waiting jobs that would find room if the job held only `kept`."""
+    ledger = cluster.ledger.copy()
+    ledger.assign(job.id, kept, run.sharing)
+    starting: list[str] = []
+    scheduler = Pass(cluster)
+    for line in sorted(cluster.waiting.lines.values(), key=scheduler.turn):
+        if line.verdict is None or line.verdict.kind not in ("resource", "nodes"):
+            continue
+        need = Need.of(line.demand, cluster.resources)
+        for ticket in line.tickets[:_PREVIEW]:
+            if len(starting) == _PREVIEW or not (chunks := place(cluster, ledger.by_host, need)):
+                break
+            if not arrays.gate(cluster, cluster.jobs[ticket.job]):
+                ledger.assign(ticket.job, chunks, need.place.sharing)
+                starting.append(ticket.job)
+    return starting
+
+
+def _has_waiting(cluster: Cluster, array: Job) -> bool:
+    assert array.progress
+    return bool(array.progress.unborn) or array.progress.active < len(cluster.subjobs[array.number])
+
+
+def _held(cluster: Cluster, job: Job) -> Reason:
+    details = [
+        f"It is held by {_HOLDS[hold]}; qrls -h {hold} {job.id} lifts that."
+        for hold in job.own_holds
+    ]
+    if job.failure and "s" in job.own_holds:
+        details.append(
+            f"Attempt {job.run_count} failed on {job.failure.node}: {job.failure.reason}"
+        )
+    for link in job.dependencies:
+        if link.kind in _NEEDS:
+            state = cluster.jobs[link.other].state.name.lower()
+            details.append(f"It waits for {link.other}, which is {state}, to {_NEEDS[link.kind]}.")
+    if job.expected:
+        details.append(f"It waits for {job.expected} more jobs to name it in a before dependency.")
+    if job.progress and job.progress.held:
+        held = IndexSet.of(job.progress.held)
+        details.append(
+            f"Subjobs that could not start are held: {held}. qrls -h s {job.id} frees them."
+        )
+    if job.awaits_others:
+        return Reason("dependency", "Waiting for other jobs", details=tuple(details))
+    return Reason("hold", "Held", details=tuple(details))

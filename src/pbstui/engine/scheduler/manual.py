@@ -1,0 +1,80 @@
+"""qrun: starting a job by hand, past the scheduling policy."""
+
+import re
+
+from pbstui.engine.core import arrays
+from pbstui.engine.core.access import require
+from pbstui.engine.core.allocation import Chunk, reshaped
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.step import Actor
+from pbstui.engine.core.targets import Target
+from pbstui.engine.core.waiting import Demand, Reason
+from pbstui.engine.scheduler.passes import Pass
+from pbstui.model.attributes import Role
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.place import parse_place
+from pbstui.model.select import parse_select
+from pbstui.model.states import State
+from pbstui.model.values import Value
+
+_GROUP = re.compile(r"\(([^()]*)\)|([^+()]+)")
+
+
+def runnable(cluster: Cluster, actor: Actor, target: Target) -> Job:
+    """The job that an id names, as it would be if it were an object."""
+    require(actor, Role.OPERATOR, "start a job by hand")
+    if target.id.is_array:
+        raise target.refusal(Code.INVALID_REQUEST, "name a subjob, or a range of them")
+    if not (target.unborn or target.jobs):
+        raise target.refusal(Code.BAD_STATE, "the subjob has finished")
+    job = arrays.imagine(target.job, target.unborn.first) if target.unborn else target.jobs[0]
+    if job.state not in (State.QUEUED, State.WAITING) or job.id in cluster.offers:
+        raise target.refusal(Code.BAD_STATE, "only a queued job can be started")
+    if target.job.own_holds or target.job.awaits_others:
+        raise target.refusal(Code.BAD_STATE, "its array is held")
+    return job
+
+
+def locate(cluster: Cluster, job: Job, where: str | None) -> tuple[list[Chunk], str]:
+    if where:
+        return _as_told(cluster, job, where), parse_place(str(job["Resource_List.place"])).sharing
+    found = Pass(cluster).fit(Demand.of(job))
+    if isinstance(found, Reason):
+        raise PbsError(
+            Code.UNAVAILABLE, found.comment, hint=" ".join(found.details), subject=job.id
+        )
+    return found
+
+
+def _as_told(cluster: Cluster, job: Job, where: str) -> list[Chunk]:
+    """Read `(n1:ncpus=2)+(n2:ncpus=1)`, or `n1+n2`, which gives each the job's next chunk.
+
+    As in PBS, an operator who names the vnodes may overfill them.
+    """
+    terms = parse_select(str(job["schedselect"]), cluster.resources)
+    asked = [term.resources for term in terms for _ in range(term.chunks)]
+    groups = [(grouped or bare).split("+") for grouped, bare in _GROUP.findall(where)]
+    if not groups or (":" not in where and len(groups) not in (1, len(asked))):
+        raise PbsError(Code.BAD_VALUE, hint=f"name a vnode for each of its {len(asked)} chunks")
+    if ":" not in where and len(groups) == 1:
+        groups *= len(asked)
+    return [
+        _chunk(cluster, job, group, asked[min(position, len(asked) - 1)])
+        for position, group in enumerate(groups)
+    ]
+
+
+def _chunk(cluster: Cluster, job: Job, group: list[str], asked: dict[str, Value]) -> Chunk:
+    resources = cluster.resources
+    shares: dict[str, dict[str, Value]] = {}
+    for part in group:
+        name, _, spec = part.strip().partition(":")
+        vnode = cluster.vnode(name)
+        if not cluster.ledger.stocks[name].usable:
+            raise PbsError(Code.NODE_UNREACHABLE, hint=f"{name} is down or offline", subject=job.id)
+        given = parse_select(spec, resources)[0].resources if spec else {} if shares else asked
+        shares[name] = {key: value for key, value in given.items() if resources[key].consumable}
+    if len({cluster.vnodes[name].host for name in shares}) > 1:
+        raise PbsError(Code.BAD_VALUE, hint="the vnodes of one chunk must share a host")
+    return reshaped(vnode.host, asked, shares, resources)

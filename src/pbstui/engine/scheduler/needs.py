@@ -1,0 +1,45 @@
+"""A job's request, in the form in which it is matched against vnodes."""
+
+from dataclasses import dataclass
+
+from pbstui.engine.core.waiting import Demand
+from pbstui.model.place import Place, parse_place
+from pbstui.model.resources import Resource, Resources
+from pbstui.model.select import Term, parse_select
+from pbstui.model.values import Value
+
+# These shape the node file and the environment. No vnode has to offer them.
+_NOT_MATCHED = ("mpiprocs", "ompthreads")
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkNeed:
+    count: int
+    wanted: dict[str, Value]
+    amounts: list[tuple[Resource, float]]  # used up
+    traits: list[tuple[Resource, Value]]  # only matched
+
+    @classmethod
+    def of(cls, term: Term, resources: Resources) -> "ChunkNeed":
+        asked = [(resources[name], v) for name, v in term.resources.items()]
+        return cls(
+            term.chunks,
+            term.resources,
+            [(r, r.kind.amount(value)) for r, value in asked if r.consumable],
+            [(r, value) for r, value in asked if not r.consumable and r.name not in _NOT_MATCHED],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    chunks: list[ChunkNeed]
+    place: Place
+    owner: str
+    failed_on: tuple[str, ...]
+
+    @classmethod
+    def of(cls, demand: Demand, resources: Resources) -> "Need":
+        terms = parse_select(demand.schedselect, resources)
+        place = parse_place(str(dict(demand.resources)["place"]))
+        chunks = [ChunkNeed.of(term, resources) for term in terms]
+        return cls(chunks, place, demand.owner, demand.failed_on)

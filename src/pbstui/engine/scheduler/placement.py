@@ -1,0 +1,125 @@
+"""First fit: each chunk goes to the first host, in node order, that has room for it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from math import inf
+
+from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Run
+from pbstui.engine.core.ledger import Stock
+from pbstui.engine.scheduler.needs import ChunkNeed, Need
+from pbstui.model.resources import Resource
+from pbstui.model.values import Value
+
+# The vnodes of each host, in node order: the cluster as it is, or as it might be.
+Hosts = Mapping[str, list[Stock]]
+
+
+def place(cluster: Cluster, hosts: Hosts, need: Need) -> list[Chunk] | None:
+    candidates: Iterable[str] = hosts
+    if need.failed_on:
+        recency = {host: position for position, host in enumerate(need.failed_on)}
+        candidates = sorted(hosts, key=lambda host: recency.get(host, -1))
+    if need.place.arrangement != "pack":
+        return _Attempt(cluster, hosts, need).fill(candidates)
+    for host in candidates:
+        if any(is_open(stock, hosts, need.place.sharing) for stock in hosts[host]) and (
+            chunks := _Attempt(cluster, hosts, need).fill((host,))
+        ):
+            return chunks
+    return None
+
+
+def still_fits(cluster: Cluster, run: Run) -> bool:
+    """Whether a suspended run could have its own vnodes back."""
+    ledger = cluster.ledger
+    wanted: dict[tuple[str, str], float] = defaultdict(int)
+    for chunk in run.chunks:
+        for vnode, share in chunk.shares.items():
+            for name, value in share.items():
+                wanted[vnode, name] += cluster.resources[name].kind.amount(value)
+    return (
+        not any(ledger.stocks[v].jobs for v in ledger.exclusive_vnodes(run.chunks, run.sharing))
+        and not any(ledger.stocks[vnode].exclusive for vnode, _ in wanted)
+        and all(
+            # A vnode that qrun overfilled is as free as it gets once nobody else is there.
+            free(ledger.stocks[vnode], cluster.resources[name]) >= amount
+            or not ledger.stocks[vnode].jobs
+            for (vnode, name), amount in wanted.items()
+        )
+    )
+
+
+def is_open(stock: Stock, hosts: Hosts, sharing: str) -> bool:
+    """Whether a vnode would take a job that wants to share in this way."""
+    if not stock.usable or stock.exclusive or stock.is_full:
+        return False
+    level = stock.sharing_for(sharing)
+    if level == "exclhost":
+        return not any(sibling.jobs or sibling.exclusive for sibling in hosts[stock.host])
+    return not (level and stock.jobs)
+
+
+def free(stock: Stock, resource: Resource) -> float:
+    # Nodes report no limit on virtual memory, so it binds only where a manager has set one.
+    total = stock.total.get(resource.name, inf if resource.name == "vmem" else 0)
+    return total - stock.used.get(resource.name, 0)
+
+
+def has_traits(stock: Stock, chunk: ChunkNeed) -> bool:
+    return all(stock.has(resource, value) for resource, value in chunk.traits)
+
+
+class _Attempt:
+    def __init__(self, cluster: Cluster, hosts: Hosts, need: Need) -> None:
+        self._cluster, self._hosts, self._need = cluster, hosts, need
+        self._taken: dict[tuple[str, str], float] = defaultdict(int)
+
+    def fill(self, candidates: Iterable[str]) -> list[Chunk] | None:
+        need = self._need
+        scatter = need.place.arrangement == "scatter"
+        placed: dict[int, list[Chunk]] = {}
+        occupied: set[str] = set()
+        # Chunks that name traits choose first, lest others take the only vnodes that have them.
+        for position, wanted in sorted(enumerate(need.chunks), key=lambda c: not c[1].traits):
+            chunks = placed[position] = []
+            for host in candidates:
+                while len(chunks) < wanted.count and not (scatter and host in occupied):
+                    if not (chunk := self._take(host, wanted)):
+                        break
+                    chunks.append(chunk)
+                    occupied.add(host)
+                if len(chunks) == wanted.count:
+                    break
+            else:
+                return None
+        return [chunk for position in sorted(placed) for chunk in placed[position]]
+
+    def _take(self, host: str, wanted: ChunkNeed) -> Chunk | None:
+        """Put a chunk on one vnode of the host if it can be, or else across several."""
+        stocks = [
+            stock
+            for stock in self._hosts[host]
+            if is_open(stock, self._hosts, self._need.place.sharing) and has_traits(stock, wanted)
+        ]
+        if not stocks or not self._cluster.hosts[host].can_run_jobs_of(self._need.owner):
+            return None
+        for group in [*([stock] for stock in stocks), *([stocks] if len(stocks) > 1 else [])]:
+            if all(sum(self._left(s, r) for s in group) >= amount for r, amount in wanted.amounts):
+                return Chunk(host, wanted.wanted, self._share_out(group, wanted))
+        return None
+
+    def _left(self, stock: Stock, resource: Resource) -> float:
+        return max(round(free(stock, resource) - self._taken[stock.name, resource.name], 9), 0)
+
+    def _share_out(self, stocks: list[Stock], wanted: ChunkNeed) -> dict[str, dict[str, Value]]:
+        shares: dict[str, dict[str, Value]] = {stock.name: {} for stock in stocks}
+        for resource, amount in wanted.amounts:
+            for stock in stocks:
+                part = min(amount, self._left(stock, resource))
+                if part or len(stocks) == 1:
+                    shares[stock.name][resource.name] = resource.kind.from_amount(part)
+                    self._taken[stock.name, resource.name] += part
+                    amount -= part
+        return {name: share for name, share in shares.items() if share or len(stocks) == 1}

@@ -1,0 +1,1 @@
+"""Answers the requests of docs/protocol.md, from the socket and from agents."""

@@ -1,0 +1,106 @@
+"""The two ways in: the engine's own socket, and the links to the agents."""
+
+import asyncio
+import logging
+import pwd
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from pbstui.engine.core import contact
+from pbstui.engine.core.access import identify, identify_on_node
+from pbstui.engine.core.step import Actor
+from pbstui.engine.engine import Engine
+from pbstui.engine.server.operations import Operation
+from pbstui.engine.server.sessions import Session
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.agent import Hello, Load, Notice, Ready, Reply, Report
+from pbstui.protocol.frames import Frame, pack, receive_frame
+from pbstui.protocol.home import peer_uid
+
+log = logging.getLogger(__name__)
+
+_MESSAGES: dict[str, Any] = {
+    "hello": Hello,
+    "ready": Ready,
+    "report": Report,
+    "notice": Notice,
+    "load": Load,
+}
+
+
+async def serve_connection(
+    engine: Engine, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    uid = peer_uid(writer.get_extra_info("socket"))
+
+    def caller(via: str, _: Operation) -> Actor:
+        try:
+            user = pwd.getpwuid(uid).pw_name
+        except KeyError:
+            raise PbsError(Code.BAD_USER, hint=f"uid {uid} has no account") from None
+        return identify(engine.cluster, user, engine.cluster.name, via)
+
+    async def send(frame: Frame) -> None:
+        writer.write(pack(frame))
+        await writer.drain()
+
+    try:
+        await Session(engine, caller, partial(receive_frame, reader), send).serve()
+    finally:
+        writer.close()
+
+
+class AgentListener:
+    """Passes what agents say to the core, and serves the requests made inside jobs."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._callers: dict[tuple[str, int], asyncio.Queue[Frame | None]] = {}
+
+    def received(self, node: str, frame: Frame) -> None:
+        if not (host := self._engine.cluster.hosts.get(node)):
+            return
+        try:
+            if frame["op"] == "request":
+                self._inbox(node, frame["caller"], frame["user"]).put_nowait(frame["frame"])
+            elif frame["op"] == "hangup":
+                self._hang_up(node, frame["caller"])
+            else:
+                message = msgspec.convert(frame, _MESSAGES[frame["op"]])
+                contact.heard(self._engine.step(Actor(via=node)), host, message)
+        except Exception:
+            log.exception("cannot handle a message from %s", node)
+
+    def disconnected(self, node: str, cause: str) -> None:
+        for key in [key for key in self._callers if key[0] == node]:
+            self._hang_up(*key)
+        if host := self._engine.cluster.hosts.get(node):
+            contact.disconnected(self._engine.step(Actor(via=node)), host, cause)
+
+    def _hang_up(self, node: str, caller: int) -> None:
+        if inbox := self._callers.pop((node, caller), None):
+            inbox.put_nowait(None)
+
+    def _inbox(self, node: str, caller: int, user: str) -> asyncio.Queue[Frame | None]:
+        if inbox := self._callers.get((node, caller)):
+            return inbox
+        opened = self._callers[node, caller] = asyncio.Queue[Frame | None]()
+
+        async def receive() -> Frame:
+            if (frame := await opened.get()) is None:
+                raise EOFError
+            return frame
+
+        async def send(frame: Frame) -> None:
+            # After a reconnection the agent may give the same number to another caller.
+            if self._callers.get((node, caller)) is not opened:
+                raise ConnectionResetError
+            self._engine.links.send(node, Reply(op="reply", caller=caller, frame=frame))
+
+        def vouch(via: str, operation: Operation) -> Actor:
+            return identify_on_node(self._engine.cluster, node, user, via, operation.writes)
+
+        self._engine.spawn(Session(self._engine, vouch, receive, send).serve())
+        return opened

@@ -1,0 +1,273 @@
+"""Requests that read jobs."""
+
+import asyncio
+import base64
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
+
+from pbstui.agents.courier import CourierError
+from pbstui.engine import accounting
+from pbstui.engine.core import arrays, output, usage
+from pbstui.engine.core.access import controls, require_control, require_ownership, sees
+from pbstui.engine.core.allocation import by_host, held_on
+from pbstui.engine.core.dependencies import is_unfinished
+from pbstui.engine.core.job import Failure, Job
+from pbstui.engine.core.job_status import job_status, select_attributes
+from pbstui.engine.core.step import Event
+from pbstui.engine.core.targets import full_id, owner_id, unknown_job
+from pbstui.engine.links import LinkError
+from pbstui.engine.scheduler import explanation
+from pbstui.engine.server import lookup
+from pbstui.engine.server.operations import Call, operation
+from pbstui.engine.store import PAGE
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.indices import IndexSet
+from pbstui.model.job_attributes import PRIVATE
+from pbstui.model.jobid import JobId
+from pbstui.model.states import State
+from pbstui.protocol.agent import Stream
+from pbstui.protocol.frames import Frame
+from pbstui.protocol.hooks import Status
+
+MAX_READ = 4 * 1024 * 1024
+
+
+@operation("jobs")
+async def jobs(
+    call: Call,
+    job: str | None = None,
+    queue: str | None = None,
+    finished: bool = False,
+    subjobs: bool = False,
+    user: str | None = None,
+    names: frozenset[str] | None = None,
+) -> AsyncIterator[list[Status]]:
+    cluster = call.cluster
+    if finished and cluster.server["job_history_enable"] != "True":
+        raise PbsError(Code.NO_HISTORY, hint="the server's job_history_enable is false")
+    queue = cluster.queue(queue).name if queue else None
+    async for page in _named(call, job, finished) if job else _all(call, finished):
+        chosen = [
+            each
+            for each in page
+            if queue in (None, each.queue)
+            and user in (None, each.owner)
+            and sees(cluster, call.actor, each.owner)
+        ]
+        start = 0
+        for end, each in enumerate(chosen, 1):
+            if subjobs and each.progress:
+                yield await _statuses(call, chosen[start:end], names)
+                start = end
+                async for members in lookup.subjobs(call.engine, each, each.progress.submitted):
+                    yield await _statuses(call, members, names)
+        yield await _statuses(call, chosen[start:], names)
+
+
+@operation("wait", lasting=True)
+async def wait(call: Call, job: str) -> int | None:
+    job_id = JobId.parse((await lookup.visible(call, job)).id)
+    await call.engine.feed.follow(owner_id(job_id), lambda: not is_unfinished(call.cluster, job_id))
+    status = (await lookup.visible(call, job)).attrs.get("Exit_status")
+    return None if status is None else int(status)
+
+
+@operation("history")
+async def history(call: Call, job: str, subjobs: bool = False) -> AsyncIterator[list[Frame]]:
+    found = await lookup.visible(call, job)
+    require_control(call.actor, found.owner, found.id)
+    await call.engine.journal.committed()
+    with_subjobs = subjobs and found.progress is not None
+
+    def concerns(event: Event) -> bool:
+        if with_subjobs or event.job == found.id or found.index is None:
+            return True
+        return found.index in JobId.parse(event.job).indices
+
+    async for page in call.engine.store.history(found.number, None if with_subjobs else found.id):
+        yield [_describe(event) for event in page if concerns(event)]
+
+
+@operation("why")
+async def why(call: Call, job: str) -> Frame:
+    reason = explanation.why(call.cluster, await lookup.visible(call, job))
+    return {
+        "kind": reason.kind,
+        "summary": reason.text if reason.kind == "none" else reason.comment,
+        "details": reason.details,
+        "nodes": dict(reason.nodes),
+        "estimated_start": None,
+    }
+
+
+@operation("usage")
+async def job_usage(call: Call, job: str) -> Frame:
+    found = await lookup.visible(call, job)
+    if not (run := found.run):
+        return {"merged": {}, "hosts": []}
+    chunks = by_host(run.chunks)
+    hosts = [
+        {
+            "host": host,
+            "primary": host == run.primary,
+            "released": part.released_in is not None,
+            "vnodes": held_on(chunks.get(host, []), call.cluster.resources),
+            "used": part.used,
+            "now": part.now if part.state == "running" else {},
+        }
+        for host, part in run.parts.items()
+    ]
+    return {"merged": usage.total(found, run, call.cluster.resources).values, "hosts": hosts}
+
+
+@operation("array")
+async def array(call: Call, job: str) -> Frame:
+    found = await lookup.visible(call, job)
+    if not (progress := found.progress):
+        raise PbsError(Code.INVALID_REQUEST, hint="it is not an array", subject=found.id)
+    states = {
+        s.value: members for s, members in arrays.indices_by_state(call.cluster, found).items()
+    }
+    dropped = progress.dropped
+    born = call.cluster.subjobs.get(found.number, {})
+    held = [(born[index].failure, [index]) for index in progress.held]
+    await call.engine.journal.committed()
+    ended = await call.engine.store.failures(found.number)
+    states["failed"] = IndexSet.of(i for cause, indices in ended if cause for i in indices)
+    unrun = IndexSet.of(i for cause, indices in ended if not cause for i in indices)
+    states["deleted"] = progress.submitted - (progress.submitted - dropped - unrun)
+    return {
+        "submitted": str(progress.submitted),
+        "states": {state: str(members) for state, members in states.items() if members},
+        "failures": _grouped([*held, *ended]),
+    }
+
+
+@operation("script")
+async def script(call: Call, job: str) -> str | None:
+    found = await lookup.visible(call, job)
+    require_ownership(call.actor, found.owner, found.id)
+    await call.engine.journal.committed()
+    return (await call.engine.store.payloads([found.number]))[found.number].script
+
+
+@operation("output", lasting=True)
+async def read_output(
+    call: Call,
+    job: str,
+    stream: Stream = "stdout",
+    offset: int = 0,
+    size: Annotated[int, Meta(ge=0, le=MAX_READ)] = 65536,
+) -> Frame:
+    found = await lookup.visible(call, job)
+    require_ownership(call.actor, found.owner, found.id)
+    data, total = b"", 0
+    try:
+        if stream in output.streams(found):
+            data, total = await _read(call, found, stream, offset, size)
+    except (CourierError, LinkError) as error:
+        message = f"Cannot read the job's {stream}"
+        raise PbsError(Code.SYSTEM, message, hint=str(error), subject=found.id) from None
+    return {
+        "data": base64.b64encode(data).decode(),
+        "offset": max(total + offset, 0) if offset < 0 else offset,
+        "total": total,
+        "complete": found.state is State.FINISHED,
+    }
+
+
+async def _read(call: Call, job: Job, stream: Stream, offset: int, size: int) -> tuple[bytes, int]:
+    run = job.run
+    if run and run.launched and job.is_active:
+        order = {"op": "read_output", "job": job.id, "run": run.number, "stream": stream}
+        ask = partial(call.engine.links.ask, run.primary)
+        if offset < 0:
+            offset = max((await ask(order | {"offset": 0, "size": 0}))["total"] + offset, 0)
+        answer = await ask(order | {"offset": offset, "size": size})
+        return base64.b64decode(answer["data"]), answer["total"]
+    if run and stream in run.undelivered:
+        raise CourierError(f"it was undelivered; tracejob {job.id} says where it lies")
+    if stream not in job.delivered:
+        return b"", 0
+    host, path = output.destination(call.cluster, job, stream)
+    if host is not None:
+        raise CourierError(f"it lies on another host, at {host}:{path}")
+    return await call.engine.delivery.read(job.owner, path, offset, size)
+
+
+async def _named(call: Call, typed: str, finished: bool) -> AsyncIterator[list[Job]]:
+    job_id = full_id(call.cluster, typed)
+    job = await lookup.whole_job(call.engine, job_id)
+    is_known = job and (
+        not job_id.subscript or (job.progress and job_id.indices & job.progress.submitted)
+    )
+    if not job or not is_known or not sees(call.cluster, call.actor, job.owner):
+        raise unknown_job(call.cluster, job_id)
+    if job.state is State.FINISHED and not finished:
+        is_kept = call.cluster.server["job_history_enable"] == "True"
+        raise PbsError(Code.FINISHED if is_kept else Code.UNKNOWN_JOB, subject=str(job_id))
+    if not job_id.subscript:
+        yield [job]
+        return
+    async for page in lookup.subjobs(call.engine, job, job_id.indices):
+        yield page
+
+
+async def _all(call: Call, finished: bool) -> AsyncIterator[list[Job]]:
+    live = call.cluster.jobs
+    if finished:
+        await call.engine.journal.committed()
+        async for page in call.engine.store.whole_jobs():
+            yield [live.get(job.id, job) for job in page]
+        return
+    whole = [job for job in live.values() if job.index is None]
+    for start in range(0, len(whole), PAGE):
+        yield [job for job in whole[start : start + PAGE] if job.id in live]
+        await asyncio.sleep(0)
+
+
+async def _statuses(call: Call, page: list[Job], names: frozenset[str] | None) -> list[Status]:
+    statuses = [job_status(call.cluster, job) for job in page]
+    for job, status in zip(page, statuses, strict=True):
+        if not controls(call.actor, job.owner):
+            for name in PRIVATE:
+                status.pop(name, None)
+    if names is not None:
+        statuses = [select_attributes(status, names) for status in statuses]
+    if with_variables := [status for status in statuses if "Variable_List" in status]:
+        await call.engine.with_variables(with_variables)
+    return statuses
+
+
+def _describe(event: Event) -> Frame:
+    return {
+        "time": event.time,
+        "job": event.job,
+        "kind": event.kind,
+        "who": event.who,
+        "via": event.via,
+        "text": event.text,
+        "data": event.data,
+        "records": accounting.lines(event),
+    }
+
+
+def _grouped(failures: Iterable[tuple[Failure | None, list[int]]]) -> list[Frame]:
+    groups: dict[Failure, list[int]] = defaultdict(list)
+    for failure, indices in failures:
+        if failure:
+            groups[failure] += indices
+    return [
+        {
+            "cause": failure.reason or f"exit status {failure.status}",
+            "exit_status": failure.status,
+            "node": failure.node,
+            "count": len(indices),
+            "indices": str(IndexSet.of(indices)),
+        }
+        for failure, indices in sorted(groups.items(), key=lambda group: -len(group[1]))
+    ]

@@ -1,0 +1,69 @@
+"""The table of requests. A handler's parameters declare the arguments that it takes."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.step import Actor, Step
+from pbstui.engine.core.targets import Target, controlled
+from pbstui.engine.engine import Engine
+from pbstui.model.errors import Code, PbsError
+
+_Handler = TypeVar("_Handler", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Call:
+    engine: Engine
+    actor: Actor
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.engine.cluster
+
+    def step(self) -> Step:
+        return self.engine.step(self.actor)
+
+    def target(self, typed: str) -> Target:
+        """The unfinished jobs that an id names, if the caller may change them."""
+        return controlled(self.cluster, self.actor, typed)
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A coroutine gives a result, and an asynchronous generator gives lists of items."""
+
+    handler: Callable[..., Any]
+    arguments: type[msgspec.Struct]
+    writes: bool
+    lasting: bool  # it waits for something, and is dropped if the caller leaves
+
+    def start(self, call: Call, arguments: object) -> Any:
+        try:
+            checked = msgspec.convert(arguments, self.arguments)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise PbsError(Code.PROTOCOL, hint=str(error)) from None
+        return self.handler(call, **msgspec.structs.asdict(checked))
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(
+    name: str, *, writes: bool = False, lasting: bool = False
+) -> Callable[[_Handler], _Handler]:
+    def register(handler: _Handler) -> _Handler:
+        _, *parameters = inspect.signature(handler).parameters.values()
+        fields: list[Any] = [
+            (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
+            for p in parameters
+        ]
+        arguments = msgspec.defstruct(name, fields, forbid_unknown_fields=True)
+        OPERATIONS[name] = Operation(handler, arguments, writes, lasting)
+        return handler
+
+    return register

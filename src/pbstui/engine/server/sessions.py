@@ -1,0 +1,85 @@
+"""One caller's requests, one after another."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+
+from pbstui.engine.core.step import Actor
+from pbstui.engine.engine import Engine
+from pbstui.engine.server import job_changes, job_reads, lookup, settings, watch  # noqa: F401
+from pbstui.engine.server.operations import OPERATIONS, Call, Operation
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.text import printable
+from pbstui.protocol.client import error_reply
+from pbstui.protocol.frames import Frame
+
+log = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(
+        self,
+        engine: Engine,
+        identify: Callable[[str, Operation], Actor],
+        receive: Callable[[], Awaitable[Frame]],
+        send: Callable[[Frame], Awaitable[None]],
+    ) -> None:
+        self._engine, self._identify, self._receive, self._send = engine, identify, receive, send
+
+    async def serve(self) -> None:
+        """Answer until the caller leaves."""
+        with suppress(EOFError, ConnectionError):
+            while True:
+                request = await self._receive()
+                operation = OPERATIONS.get(str(request.get("op")))
+                answer = self._answer(request, operation)
+                is_lasting = operation and operation.lasting
+                await self._reply(await (self._unless_left(answer) if is_lasting else answer))
+
+    async def _unless_left(self, answer: Awaitable[Frame]) -> Frame:
+        # One request at a time: whatever comes before the reply can only be the caller leaving.
+        answering, leaving = asyncio.ensure_future(answer), asyncio.ensure_future(self._receive())
+        try:
+            await asyncio.wait((answering, leaving), return_when=asyncio.FIRST_COMPLETED)
+            if not answering.done():
+                raise EOFError
+            return answering.result()
+        finally:
+            answering.cancel()
+            leaving.cancel()
+            await asyncio.gather(answering, leaving, return_exceptions=True)
+
+    async def _answer(self, request: Frame, operation: Operation | None) -> Frame:
+        try:
+            return {"result": await self._perform(request, operation)}
+        except PbsError as error:
+            writes = operation and operation.writes
+            return error_reply(await lookup.refine(self._engine, error) if writes else error)
+        except ConnectionError:
+            raise
+        except Exception:
+            log.exception("internal error in a request: %s", request.get("op"))
+            return error_reply(PbsError(Code.INTERNAL, hint="the server log has the details"))
+
+    async def _perform(self, request: Frame, operation: Operation | None) -> object:
+        if operation is None:
+            hint = "the engine may be older than this program: restart it"
+            raise PbsError(Code.UNKNOWN_REQUEST, hint=hint)
+        actor = self._identify(printable(str(request.get("via", ""))[:64]), operation)
+        if operation.writes and (trouble := self._engine.journal.trouble):
+            raise PbsError(Code.SYSTEM, hint=f"the engine cannot write its state: {trouble}")
+        work = operation.start(Call(self._engine, actor), request.get("arguments", {}))
+        if not inspect.isasyncgen(work):
+            return await work
+        async with aclosing(work):
+            async for items in work:
+                if items:
+                    await self._reply({"items": items})
+        return None
+
+    async def _reply(self, frame: Frame) -> None:
+        if not (self._engine.journal.trouble and "error" in frame):
+            await self._engine.journal.committed()
+        await self._send(frame)

@@ -1,0 +1,174 @@
+"""Requests about the cluster itself."""
+
+import os
+from collections.abc import AsyncIterator
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from pbstui import __version__
+from pbstui.engine import accounting
+from pbstui.engine.core import management, nodes, object_status
+from pbstui.engine.core.access import require
+from pbstui.engine.core.custom_resources import find_custom_resource
+from pbstui.engine.core.objects import Host
+from pbstui.engine.core.setting_changes import Change, Verb
+from pbstui.engine.core.step import Connect
+from pbstui.engine.core.targets import full_id
+from pbstui.engine.links import LinkError, UnknownHostKeyError
+from pbstui.engine.server.operations import Call, operation
+from pbstui.engine.store import PAGE, RecordQuery
+from pbstui.model.attributes import Role
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.frames import Frame
+from pbstui.protocol.hooks import Status
+
+ObjectKind = Literal["server", "queue", "node", "resource", "hook"]
+
+
+@operation("about")
+async def about(call: Call) -> Frame:
+    return {
+        "server": call.cluster.name,
+        "user": call.actor.user,
+        "role": call.actor.role.name.lower(),
+        "pid": os.getpid(),
+        "version": __version__,
+        "unfinished": sum(job.index is None for job in call.cluster.jobs.values()),
+    }
+
+
+@operation("list")
+async def list_objects(
+    call: Call, kind: ObjectKind, name: str | None = None, stored: bool = False
+) -> AsyncIterator[list[Status]]:
+    cluster = call.cluster
+    if kind == "server":
+        management.check_server_name(cluster, name or "")
+        yield [object_status.server_status(cluster, stored)]
+    elif kind == "queue":
+        queues = [cluster.queue(name)] if name else cluster.queues.values()
+        yield [object_status.queue_status(cluster, queue, stored) for queue in queues]
+    elif kind == "resource":
+        found = [find_custom_resource(cluster, name)] if name else cluster.custom_resources.values()
+        yield [object_status.resource_status(resource) for resource in found]
+    elif kind == "hook":
+        require(call.actor, Role.ADMIN, "see hooks")
+        hooks = [management.find_hook(cluster, name)] if name else cluster.hooks.values()
+        yield [object_status.hook_status(hook) for hook in hooks]
+    else:
+        names = [cluster.vnode(name).name] if name else list(cluster.vnodes)
+        for start in range(0, len(names), PAGE):
+            vnodes = filter(None, map(cluster.vnodes.get, names[start : start + PAGE]))
+            yield [object_status.node_status(cluster, vnode, stored) for vnode in vnodes]
+
+
+@operation("manage", writes=True)
+async def manage(
+    call: Call, verb: Verb, kind: ObjectKind, name: str = "", changes: tuple[Change, ...] = ()
+) -> None:
+    hosts = set(call.cluster.hosts) if verb == "create" else None
+    management.manage(call.step(), verb, kind, name, changes)
+    if (
+        hosts is not None
+        and kind == "node"
+        and (host := call.cluster.vnodes[name].host) not in hosts
+    ):
+        await call.engine.journal.committed()
+        try:
+            await call.engine.links.attempt(host)
+        except LinkError as error:
+            hint = f"{error}; the node was created, and is tried again until it is up or deleted"
+            raise PbsError(Code.NODE_UNREACHABLE, hint=hint) from None
+
+
+@operation("import_hook", writes=True)
+async def import_hook(call: Call, name: str, text: str, suffix: str | None = None) -> None:
+    management.import_hook(call.step(), name, text, suffix)
+
+
+@operation("hook")
+async def hook(call: Call, name: str) -> Frame:
+    require(call.actor, Role.ADMIN, "see hooks")
+    found = management.find_hook(call.cluster, name)
+    content = {"source": found.source, "config": found.config, "config_suffix": found.config_suffix}
+    return content | asdict(call.cluster.hook_records[name])
+
+
+@operation("add_node", writes=True)
+async def add_node(
+    call: Call,
+    name: str,
+    ssh_config: str | None = None,
+    ssh_agent: str | None = None,
+    accept_new: bool = False,
+    accept: tuple[str, ...] = (),
+) -> Frame:
+    # An SSH config can run commands as the engine's account.
+    require(call.actor, Role.ADMIN, "add nodes with their own SSH settings")
+    step = call.step()
+    created = name not in call.cluster.vnodes
+    if created:
+        nodes.create(step, name, Host(name, ssh_config=ssh_config, ssh_agent=ssh_agent), {})
+    host = call.cluster.hosts[call.cluster.vnodes[name].host]
+    if not created and not call.cluster.is_up(host.name):
+        host.ssh_config, host.ssh_agent = ssh_config or host.ssh_config, ssh_agent or host.ssh_agent
+        step.save_object(host)
+        step.do(Connect(host))
+    await call.engine.journal.committed()
+    try:
+        await call.engine.links.attempt(host.name, accept_new=accept_new, accept=accept)
+    except UnknownHostKeyError as error:
+        key = {"host": error.host, "fingerprint": error.fingerprint}
+        return {"state": "unknown_key", "cause": str(error), "created": created, **key}
+    except LinkError as error:
+        return {"state": "failed", "cause": str(error), "created": created}
+    return {"state": "up", "cause": "", "created": created}
+
+
+@operation("accounting")
+async def accounting_records(
+    call: Call,
+    day: str | None = None,
+    types: Annotated[str, Meta(pattern="^[A-Za-z]*$")] = "",
+    job: str | None = None,
+    user: str | None = None,
+    after: int = 0,
+    limit: Annotated[int, Meta(ge=1, le=100_000)] = 1000,
+) -> AsyncIterator[list[Frame]]:
+    if call.actor.role < Role.OPERATOR:
+        if user not in (None, call.actor.user):
+            require(call.actor, Role.OPERATOR, "read others' accounting records")
+        user = call.actor.user
+    job_id = full_id(call.cluster, job) if job else None
+    number = job_id.number if job_id else None
+    subjob = str(job_id) if job_id and job_id.subscript else None
+    query = RecordQuery(limit, after, types, number, subjob, user, *_span_of(day))
+    await call.engine.journal.committed()
+    events = await call.engine.store.latest_accounted(query)
+    for start in range(0, len(events), PAGE):
+        yield [
+            {"serial": serial, "line": line}
+            for serial, event in events[start : start + PAGE]
+            for (kind, _), line in zip(event.records, accounting.lines(event), strict=True)
+            if not types or kind in types
+        ]
+
+
+@operation("stop", writes=True)
+async def stop(call: Call, kill_jobs: bool = False) -> None:
+    require(call.actor, Role.MANAGER, "stop the engine")
+    call.engine.kills_jobs = kill_jobs
+    call.engine.stopping.set()
+
+
+def _span_of(day: str | None) -> tuple[float | None, float | None]:
+    if not day:
+        return None, None
+    try:
+        midnight = datetime.strptime(day, "%Y%m%d")
+        return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()
+    except (ValueError, OverflowError):
+        raise PbsError(Code.BAD_VALUE, hint="a day is written YYYYMMDD") from None

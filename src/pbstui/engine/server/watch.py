@@ -1,0 +1,105 @@
+"""The feed that keeps a console live."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+
+from pbstui.engine.core.access import sees
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.job_status import job_status, select_attributes
+from pbstui.engine.core.object_status import node_status
+from pbstui.engine.feed import Watcher
+from pbstui.engine.server.operations import Call, operation
+from pbstui.engine.store import PAGE
+from pbstui.model.attributes import Role, prefixed
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.frames import Frame
+from pbstui.protocol.hooks import Status
+
+_INTERVAL = 0.1
+_SHORT = frozenset(
+    (
+        "Account_Name",
+        "Exit_status",
+        "Hold_Types",
+        "Job_Name",
+        "Job_Owner",
+        "Priority",
+        "Resource_List",
+        "array",
+        "array_id",
+        "array_index",
+        "array_indices_remaining",
+        "array_indices_submitted",
+        "array_state_count",
+        "comment",
+        "ctime",
+        "exec_host",
+        "job_state",
+        "max_run_subjobs",
+        "obittime",
+        "project",
+        "queue",
+        "resources_used",
+        "run_count",
+        "stime",
+        "substate",
+    )
+)
+
+
+@operation("watch", lasting=True)
+async def watch(call: Call) -> AsyncIterator[list[Frame]]:
+    cluster, feed = call.cluster, call.engine.feed
+    watcher = Watcher(dict(cluster.jobs), set(cluster.vnodes), settings=True)
+    feed.watchers.add(watcher)
+    try:
+        async for item in _news(call, watcher):
+            yield [item]
+        yield [{"synced": True}]
+        while watcher in feed.watchers:
+            await watcher.has_news.wait()
+            async for item in _news(call, watcher):
+                yield [item]
+            await asyncio.sleep(_INTERVAL)
+    finally:
+        feed.watchers.discard(watcher)
+    raise PbsError(Code.UNAVAILABLE, hint="the watcher fell too far behind; watch again")
+
+
+async def _news(call: Call, watcher: Watcher) -> AsyncIterator[Frame]:
+    cluster = call.cluster
+    watcher.has_news.clear()
+    jobs, vnodes, settings = list(watcher.jobs.values()), watcher.vnodes, watcher.settings
+    watcher.jobs, watcher.vnodes, watcher.settings = {}, set(), False
+    if settings:
+        failing = [name for name, record in cluster.hook_records.items() if record.failing]
+        yield {"settings": True, "failing_hooks": failing if call.actor.role >= Role.ADMIN else []}
+    if vnodes:
+        present = sorted(vnodes & cluster.vnodes.keys(), key=lambda n: cluster.vnodes[n].position)
+        yield {
+            "nodes": [_node(cluster, name) for name in present],
+            "removed_nodes": sorted(vnodes - cluster.vnodes.keys()),
+        }
+    for start in range(0, len(jobs), PAGE):
+        page = jobs[start : start + PAGE]
+        yield {"jobs": [_job(cluster, job) for job in page if sees(cluster, call.actor, job.owner)]}
+        await asyncio.sleep(0)
+
+
+def _node(cluster: Cluster, name: str) -> Status:
+    vnode = cluster.vnodes[name]
+    return node_status(cluster, vnode) | prefixed("load", cluster.contacts[vnode.host].load)
+
+
+def _job(cluster: Cluster, job: Job) -> Status:
+    status = select_attributes(job_status(cluster, job), _SHORT)
+    if progress := job.progress:
+        counts = Counter(
+            subjob.state.value for subjob in cluster.subjobs.get(job.number, {}).values()
+        )
+        counts.update(Q=len(progress.unborn), done=progress.succeeded, failed=progress.failed)
+        counts["deleted"] = len(progress.submitted) - counts.total()
+        status["subjobs"] = dict(counts)
+    return status

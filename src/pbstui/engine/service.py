@@ -1,0 +1,140 @@
+"""The engine's life: opening the state folder, serving, and stopping."""
+
+import asyncio
+import logging
+import os
+import pwd
+import re
+import secrets
+import socket
+import sqlite3
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pbstui.engine import pacing
+from pbstui.engine.accounting import AccountingLog
+from pbstui.engine.core import control, startup
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.objects import Managed, Server
+from pbstui.engine.core.step import Actor
+from pbstui.engine.core.targets import controlled
+from pbstui.engine.engine import Engine
+from pbstui.engine.errors import StartError
+from pbstui.engine.folder import StateFolder
+from pbstui.engine.server.doors import AgentListener, serve_connection
+from pbstui.engine.store import Store
+from pbstui.model.errors import PbsError
+
+log = logging.getLogger(__name__)
+
+_GRACE = 5  # seconds that jobs get to end when the engine stops and kills them
+
+
+@dataclass(frozen=True)
+class Options:
+    home: Path
+    server_name: str | None = None
+    local_nodes: tuple[str, ...] | None = None  # None: this machine, for a new cluster
+
+
+async def serve(options: Options, on_ready: Callable[[Engine], None]) -> None:
+    """Run an engine until its `stopping` is set. Raises `StartError` if it cannot start."""
+    async with AsyncExitStack() as stack:
+        try:
+            folder = stack.enter_context(StateFolder(options.home))
+            store = await Store.open(folder.database)
+            stack.push_async_callback(store.close)
+            engine = await _load(options, folder, store)
+            endpoint = folder.listen()
+        except sqlite3.DatabaseError as error:
+            raise StartError(f"cannot read the database in {options.home}: {error}") from None
+        except OSError as error:
+            raise StartError(
+                f"cannot use {error.filename or options.home}: {error.strerror}"
+            ) from None
+        except PbsError as error:
+            raise StartError(f"{error.message} {error.subject}: {error.hint}") from None
+        async with asyncio.TaskGroup() as group:
+            journal = group.create_task(engine.journal.run())
+            await _run(engine, endpoint, on_ready)
+            journal.cancel()
+        await engine.accounting.secure()
+        log.info("stopped")
+
+
+async def _load(options: Options, folder: StateFolder, store: Store) -> Engine:
+    objects = await store.objects()
+    jobs = await store.unfinished_jobs()
+    accounting = AccountingLog(folder.accounting, store)
+    await accounting.catch_up()
+    hostname = socket.gethostname()
+    aliases = frozenset((hostname, hostname.partition(".")[0]))
+    server = _server(options, objects, hostname)
+    cluster = Cluster(server, pwd.getpwuid(os.geteuid()).pw_name, aliases)
+    engine = Engine(options.home, cluster, store, accounting, AgentListener)
+    step = engine.step()
+    if objects:
+        startup.restore(step, objects, jobs)
+    else:
+        startup.found(step)
+    default = () if objects else (cluster.name,)
+    startup.add_local_nodes(step, default if options.local_nodes is None else options.local_nodes)
+    return engine
+
+
+def _server(options: Options, objects: list[Managed], hostname: str) -> Server:
+    stored = next((item for item in objects if isinstance(item, Server)), None)
+    if stored is None:
+        name = options.server_name or hostname.partition(".")[0]
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
+            raise StartError(
+                f"a server's name has letters, digits, dots and dashes, unlike {name!r}"
+            )
+        return Server(name, secrets.token_hex(4))
+    if options.server_name not in (None, stored.name):
+        raise StartError(
+            f"the server in {options.home} is named {stored.name}, and its job ids depend on that"
+        )
+    return stored
+
+
+async def _run(engine: Engine, endpoint: socket.socket, on_ready: Callable[[Engine], None]) -> None:
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        engine.spawn(serve_connection(engine, reader, writer))
+
+    server = await asyncio.start_unix_server(accept, sock=endpoint, backlog=socket.SOMAXCONN)
+    try:
+        engine.spawn(pacing.keep_scheduling(engine))
+        engine.spawn(pacing.keep_running_periodic_hooks(engine))
+        engine.spawn(pacing.keep_house(engine))
+        await engine.journal.committed()
+        log.info("serving as %s", engine.cluster.name)
+        on_ready(engine)
+        await engine.stopping.wait()
+        if engine.kills_jobs:
+            await _kill_jobs(engine)
+        await engine.journal.committed()
+    finally:
+        server.close()
+        await engine.close()
+    await engine.journal.committed()
+
+
+async def _kill_jobs(engine: Engine) -> None:
+    cluster = engine.cluster
+    actor = Actor(cluster.admin, cluster.name, "pbstui stop")
+    for force in (False, True):
+        running = [job.id for job in cluster.jobs.values() if job.run]
+        for job_id in running:
+            control.delete(engine.step(actor), controlled(cluster, actor, job_id), force)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE):
+                for job_id in running:
+                    await engine.feed.follow(job_id, partial(_is_gone, cluster, job_id))
+
+
+def _is_gone(cluster: Cluster, job_id: str) -> bool:
+    return job_id not in cluster.jobs
