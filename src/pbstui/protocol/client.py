@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from pbstui.model.errors import Code, PbsError
-from pbstui.protocol.frames import pack, read_frame
+from pbstui.protocol.frames import Frame, pack, read_frame
 from pbstui.protocol.home import connect_socket, engine_home
 
 TYPE_CHECKING = False  # qsub starts faster without the typing module
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
-
-    from pbstui.protocol.frames import Frame
 
 
 class EngineUnreachableError(Exception):

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import IO, Any
 
-    Frame = dict[str, Any]
+
+Frame = dict[str, "Any"]
 
 MAX_FRAME = 64 * 1024 * 1024
 _HEADER = 4

@@ -25,6 +25,7 @@ def revised(asked: Asked, changes: Mapping[str, Value | None], resources: Resour
 
 def check_new(asked: Asked) -> None:
     """PBS's rules for a new job. They do not bind a later change, which meets a converted job."""
+    parse_place(str(asked.get("place", "free")))
     if "place" in asked and "nodes" in asked:
         raise _nodes_conflict()
     if "place" in asked and "select" not in asked:
