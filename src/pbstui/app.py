@@ -1,0 +1,150 @@
+"""The console: a small Textual app, and what becomes of an embedded engine when it ends."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from typing import Any, Protocol
+
+from pbstui.cluster.bundled import BundledCluster
+from pbstui.cluster.connection import Connections
+from pbstui.cluster.interface import Cluster
+from pbstui.protocol.client import Client, EngineUnreachableError
+from pbstui.screens.dispatch import dispatch
+from pbstui.screens.jobs.screen import JobsScreen
+from pbstui.screens.preferences import load_keymap
+from pbstui.screens.shell import Shell
+from pbstui.screens.view import View
+from pbstui.screens.widgets.dialogs import Choice, Picker
+from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.words import MUTED, counted, text
+
+
+class EmbeddedEngine(Protocol):
+    """An engine that runs in the console's process. Both methods block."""
+
+    def stop(self) -> None:
+        """Stop the engine. Running jobs go on."""
+
+    def detach(self) -> None:
+        """Hand over to a daemon in the background, on the same state folder."""
+
+
+class Console(Shell):
+    CSS_PATH = "screens/console.tcss"
+    TITLE = "pbstui"
+
+    def __init__(
+        self, cluster: Cluster, *, read_only: bool = False, demo: bool = False, embeds: bool = False
+    ) -> None:
+        keymap, self._keymap_fault = load_keymap(read_only)
+        super().__init__(cluster, keymap, "read-only" if read_only else "demo" if demo else "")
+        self._embeds = embeds
+        self.wants_engine_stopped = False
+
+    async def on_mount(self) -> None:
+        self.jobs = JobsScreen()
+        await self.push_screen(self.jobs)
+        self.run_worker(self.cluster.follow())
+        if self._keymap_fault:
+            self.warn(f"The usual keys apply. {self._keymap_fault}")
+        elif self.label == "demo":
+            help = self.keymap.label("app.help")
+            self.say(text(f"A throwaway cluster: try anything. {help} lists the keys."))
+        if not self.is_headless:
+            self.set_interval(0.5, self._check_terminal)
+
+    async def invoke(self, action_id: str) -> None:
+        if action_id not in self.keymap.actions:
+            raise RefusedError("This console is read-only.")
+        if isinstance(self.screen, View):
+            await dispatch(self.screen, self.keymap.actions[action_id])
+
+    async def list_jobs(self, query: str) -> None:
+        await self.go_home()
+        self.jobs.set_filter(query)
+
+    async def leave(self) -> None:
+        counts = self.cluster.live.counts
+        unfinished = sum(count for state, count in counts.items() if len(state) == 1)
+        if not (self._embeds and unfinished):
+            self.exit()
+            return
+        choices = [
+            Choice(
+                "Keep the engine running in the background",
+                self.exit,
+                text("pbstui stop ends it", style=MUTED),
+            ),
+            Choice(
+                "Stop the engine", self._exit_and_stop, text("no waiting job starts", style=MUTED)
+            ),
+        ]
+        await self.open(Picker(f"Quit with {counted(unfinished, 'unfinished job')}?", choices))
+
+    def _exit_and_stop(self) -> None:
+        self.wants_engine_stopped = True
+        self.exit()
+
+    def _check_terminal(self) -> None:
+        if not os.isatty(0):  # it has hung up, whether or not a SIGHUP said so
+            self.exit()
+
+
+def run_console(
+    home: str, embedded: EmbeddedEngine | None, *, read_only: bool = False, demo: bool = False
+) -> int:
+    """Show the engine that listens in `home`, and return an exit status.
+
+    However the console ends, an embedded engine with unfinished jobs goes on in the background,
+    unless the user chose to stop it.
+    """
+    wants_engine_stopped = False
+    try:
+        if demo:
+            os.chdir(home)  # so that the output of jobs submitted here is thrown away too
+        cluster = BundledCluster(Connections(home))
+        console = Console(cluster, read_only=read_only, demo=demo, embeds=embedded is not None)
+        _outlive_terminal(console)
+        console.run()
+        wants_engine_stopped = console.wants_engine_stopped
+        return console.return_code or 0
+    finally:
+        if embedded and not wants_engine_stopped and _has_unfinished_jobs(home):
+            embedded.detach()
+        elif embedded:
+            embedded.stop()
+
+
+def _has_unfinished_jobs(home: str) -> bool:
+    try:
+        with Client("console", home) as engine:
+            return bool(engine.call("about")["unfinished"])
+    except EngineUnreachableError:
+        return False
+
+
+class _Terminal(io.FileIO):
+    """Drops what cannot be written. Textual would wait for ever on a terminal that has gone."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return memoryview(data).nbytes
+
+
+def _outlive_terminal(console: Console) -> None:
+    """From here on, a lost terminal or a SIGTERM ends the console and not the process."""
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        stream = io.TextIOWrapper(
+            io.BufferedWriter(_Terminal(descriptor, "w", closefd=False)),
+            "utf-8",
+            line_buffering=True,
+        )
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, lambda *_: console.exit())

@@ -1,0 +1,1 @@
+"""What the console reads and acts on. Screens know `interface.Cluster`, and no back end."""

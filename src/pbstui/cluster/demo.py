@@ -1,0 +1,166 @@
+"""The jobs and hooks of `pbstui demo`. The jobs are real, and mostly sleep."""
+
+from __future__ import annotations
+
+import time
+
+from pbstui.model.attributes import prefixed
+from pbstui.protocol.client import Client
+
+NODES = tuple(f"n{number:02}" for number in range(1, 9))
+
+_HOOKS = {
+    "right_size": (
+        {"event": "runjob"},
+        """\
+import pbs
+
+event = pbs.event()
+job = event.job
+if job.Job_Name == "align" and "mem=16gb" in str(job.Resource_List["select"]):
+    job.Resource_List["select"] = pbs.select("1:ncpus=2:mem=4gb")
+    event.reject("earlier runs of align never used over 4gb: asking for less")
+""",
+    ),
+    "check_input": (
+        {"event": "execjob_begin"},
+        """\
+import pbs
+
+event = pbs.event()
+job = event.job
+if job.Job_Name == "render" and job.array_index == 7:
+    # The frame turns up while the subjob is held, so a release lets it run.
+    if job.run_count <= 21:
+        event.reject("frame 7 is missing from /scratch/scenes")
+""",
+    ),
+    "gpu_usage": (
+        {"event": "exechost_periodic", "freq": "4"},
+        """\
+import json
+import random
+
+import pbs
+
+node = pbs.get_local_nodename()
+for job in pbs.event().job_list.values():
+    if job.Job_Name in ("climate", "pipeline"):
+        gpu = {"busy_percent": random.randint(0, 9), "watts": random.randint(55, 70)}
+        job.resources_used["gpus"] = json.dumps({node: gpu})
+        job.resources_used["joules"] = int(job.resources_used["joules"] or 0) + 4 * gpu["watts"]
+""",
+    ),
+}
+
+_CLIMATE = """\
+#!/bin/sh
+echo "model grid 1440x720 on $(wc -l < "$PBS_NODEFILE") nodes"
+echo "warning: the solver is serial from here on" >&2
+for step in $(seq 7200); do
+    echo "step $step  year $((1850 + step / 12))  residual 0.$((9000000 / (step + 9)))"
+    sleep 1
+done
+"""
+_PIPELINE = """\
+#!/bin/sh
+# Each stage needs a node less than the one before.
+for keep in 1 0; do
+    sleep 8
+    pbs_release_nodes -k $keep
+done
+sleep 3000
+"""
+_SWEEP = """\
+#!/bin/sh
+if grep -q n07 "$PBS_NODEFILE" && [ $((PBS_ARRAY_INDEX % 2)) = 0 ]; then
+    echo "cannot write to /scratch: no space left on device" >&2
+    sleep 1
+    exit 28
+fi
+sleep $((2 + PBS_ARRAY_INDEX % 4))
+[ $((PBS_ARRAY_INDEX % 19)) != 0 ]
+"""
+
+
+def populate(home: str, workdir: str) -> None:
+    """Set up the engine in `home`, which has the local nodes `NODES`, and submit the jobs."""
+    with Client("demo", home) as engine:
+        _configure(engine)
+        _submit_jobs(engine, workdir)
+
+
+def _configure(engine: Client) -> None:
+    def manage(verb: str, kind: str, name: str, values: dict[str, str]) -> None:
+        changes = [[attribute, "=", value] for attribute, value in values.items()]
+        engine.call("manage", verb=verb, kind=kind, name=name, changes=changes)
+
+    for node in NODES:
+        manage(
+            "set",
+            "node",
+            node,
+            {"resources_available.ncpus": "8", "resources_available.mem": "32gb"},
+        )
+    manage("set", "node", NODES[-1], {"state": "offline", "comment": "replacing a fan"})
+    opened = {"queue_type": "Execution", "enabled": "True", "started": "True"}
+    manage(
+        "create", "queue", "express", opened | {"Priority": "100", "comment": "Short and urgent"}
+    )
+    manage("create", "queue", "long", opened | {"resources_default.walltime": "48:00:00"})
+    manage("create", "resource", "gpus", {"type": "string"})
+    manage("create", "resource", "joules", {"type": "long"})
+    for name, (attributes, source) in _HOOKS.items():
+        manage("create", "hook", name, attributes)
+        engine.call("import_hook", name=name, text=source)
+    # Jobs land in node order only once all nodes are up. A slow one must not hold up the tour.
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline and any(
+        "down" in node["state"] for node in list(engine.stream("list", kind="node"))
+    ):
+        time.sleep(0.05)
+
+
+def _submit_jobs(engine: Client, workdir: str) -> None:
+    def submit(
+        name: str, select: str, walltime: str, script: str = "sleep 3000", **more: str
+    ) -> str:
+        resources = {"select": select, "walltime": walltime, "place": "scatter"}
+        attributes = {
+            "Job_Name": name,
+            "Shell_Path_List": "/bin/sh",
+            **prefixed("Resource_List", resources),
+            **more,
+        }
+        return str(engine.call("submit", script=script, workdir=workdir, attributes=attributes))
+
+    climate = submit("climate", "4:ncpus=8:mem=24gb", "2:30:00", _CLIMATE, queue="long")
+    submit("pipeline", "3:ncpus=2:mem=4gb", "1:00:00", _PIPELINE)
+    train = submit("train", "1:ncpus=4:mem=8gb", "0:10:00", project="vision")
+    submit("align", "1:ncpus=2:mem=16gb", "1:00:00")
+    submit(
+        "render",
+        "1:ncpus=1",
+        "0:05:00",
+        "sleep 3",
+        array_indices_submitted="1-60",
+        max_run_subjobs="4",
+        run_count="17",
+    )
+    submit(
+        "sweep",
+        "1:ncpus=2:mem=2gb",
+        "0:01:00",
+        _SWEEP,
+        array_indices_submitted="1-2000",
+        max_run_subjobs="6",
+    )
+    submit("assembly", "3:ncpus=8:mem=24gb", "4:00:00", queue="long")
+    submit("plots", "1:ncpus=1", "0:20:00", depend=f"afterok:{climate}")
+    submit("archive", "1:ncpus=1", "6:00:00", Execution_Time=str(int(time.time()) + 8 * 3600))
+    submit("rerun-2023", "2:ncpus=4", "1:00:00", Hold_Types="u")
+    submit("lint", "1:ncpus=1", "0:01:00", "echo '3 errors' >&2; exit 2", queue="express")
+    engine.call(
+        "alter", job=train, attributes={"Resource_List.walltime": "1:00:00", "Priority": "50"}
+    )
+    engine.call("alter", job=train, attributes={"Job_Name": "train-resnet"})

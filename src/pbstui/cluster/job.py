@@ -1,0 +1,138 @@
+"""A job's status, with the questions that screens ask of it."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from pbstui.model.durations import parse_duration
+from pbstui.model.indices import IndexSet
+from pbstui.model.jobid import JobId
+from pbstui.model.states import Substate
+
+# Attributes under the flat names that `qstat -f` and `qmgr` show, such as `Resource_List.mem`.
+Status = dict[str, Any]
+
+# What a job in a list has to hold. The rest is fetched for the job that is open.
+SHORT_ATTRIBUTES = (
+    *("Job_Name", "Job_Owner", "job_state", "substate", "queue", "Hold_Types", "Priority"),
+    *("Account_Name", "project", "comment", "ctime", "stime", "obittime", "exec_host"),
+    *("run_count", "Exit_status", "Resource_List", "resources_used", "array"),
+    *("array_indices_submitted", "array_indices_remaining", "array_state_count"),
+)
+
+_ID = re.compile(r"(\d+)(?:\[(\d*)\])?")
+
+parse_indices = lru_cache(maxsize=256)(IndexSet.parse)
+
+
+class Job:
+    """A job, an array or a subjob as it was at one moment. A change makes a new object."""
+
+    __slots__ = ("id", "index", "is_array", "number", "status")
+
+    def __init__(self, status: Status) -> None:
+        self.status = status
+        self.id: str = status["id"]
+        match = _ID.match(self.id)
+        assert match
+        self.number = int(match[1])
+        self.index = int(match[2]) if match[2] else None
+        self.is_array = match[2] == ""
+
+    def text(self, attribute: str) -> str:
+        return str(self.status.get(attribute, ""))
+
+    @property
+    def short_id(self) -> str:
+        return self.id.partition(".")[0]
+
+    @property
+    def name(self) -> str:
+        return self.text("Job_Name")
+
+    @property
+    def owner(self) -> str:
+        return self.text("Job_Owner").partition("@")[0]
+
+    @property
+    def state(self) -> str:
+        return self.text("job_state")
+
+    @property
+    def is_subjob(self) -> bool:
+        return self.index is not None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state in ("F", "X")
+
+    @property
+    def outcome(self) -> str:
+        """The state's letter, or for a finished job `done`, `failed` or `deleted`."""
+        if not self.is_finished:
+            return self.state
+        substate = self.status.get("substate")
+        if substate == Substate.TERMINATED:
+            return "deleted"
+        return "failed" if self.status.get("Exit_status") or substate == Substate.FAILED else "done"
+
+    @property
+    def holds(self) -> str:
+        return self.text("Hold_Types").replace("n", "")
+
+    @property
+    def awaits_dependency(self) -> bool:
+        return self.status.get("substate") == Substate.DEPENDENCY_HOLD
+
+    @property
+    def hosts(self) -> list[str]:
+        chunks = self.text("exec_host").split("+")
+        return list(dict.fromkeys(chunk.partition("/")[0] for chunk in chunks if chunk))
+
+    @property
+    def walltime(self) -> int:
+        """The seconds that it may run, or 0 for no limit."""
+        return parse_duration(self.text("Resource_List.walltime") or "0")
+
+    def elapsed(self, now: float) -> int:
+        """The seconds that it has run."""
+        reported = parse_duration(self.text("resources_used.walltime") or "0")
+        if self.state not in ("R", "B") or "stime" not in self.status:
+            return reported
+        return max(int(now - self.status["stime"]), reported)
+
+    @property
+    def array_id(self) -> str:
+        return str(JobId.parse(self.id).array)
+
+    @property
+    def indices(self) -> IndexSet:
+        return parse_indices(self.text("array_indices_submitted") or "-")
+
+    @property
+    def subjob_counts(self) -> dict[str, int]:
+        """An array's subjobs by `outcome`."""
+        counts: dict[str, int] = self.status.get("subjobs", {})
+        return counts
+
+    @property
+    def weight(self) -> int:
+        """How many unfinished jobs an action on it touches."""
+        if not self.is_array:
+            return 1
+        return sum(count for state, count in self.subjob_counts.items() if len(state) == 1)
+
+    def subjobs_id(self, indices: IndexSet | int) -> str:
+        """The id that names some of an array's subjobs."""
+        return self.id.replace("[]", f"[{indices}]", 1)
+
+    def unstarted_subjob(self, index: int) -> Job:
+        """A subjob that has never run, which is like its array."""
+        alike = {
+            name: value
+            for name, value in self.status.items()
+            if not name.startswith(("array", "subjobs", "stime", "comment", "Hold_Types"))
+        }
+        return Job({**alike, "id": self.subjobs_id(index), "job_state": "Q"})

@@ -1,0 +1,164 @@
+"""The changes that the console can make, each as a request and as a PBS command."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pbstui.model.indices import IndexSet
+from pbstui.model.job_attributes import JOB
+
+
+class Operation(NamedTuple):
+    name: str  # with `arguments`, a request of docs/protocol.md
+    subject: str  # the job or object, for reports
+    arguments: dict[str, Any]
+    argv: Sequence[str]
+
+    @property
+    def command(self) -> str:
+        return shlex.join(self.argv)
+
+
+def _on_job(name: str, job: str, argv: Sequence[str], **arguments: object) -> Operation:
+    return Operation(name, job, {"job": job, **arguments}, [*argv, job])
+
+
+def hold(job: str, types: str = "u") -> Operation:
+    return _on_job("hold", job, ["qhold", *_hold_option(types)], types=types)
+
+
+def release(job: str, types: str) -> Operation:
+    return _on_job("release", job, ["qrls", *_hold_option(types)], types=types)
+
+
+def delete(job: str, *, force: bool = False, history: bool = False) -> Operation:
+    argv = ["qdel", *(["-W", "force"] if force else []), *(["-x"] if history else [])]
+    return _on_job("delete", job, argv, force=force, history=history)
+
+
+def rerun(job: str) -> Operation:
+    return _on_job("rerun", job, ["qrerun"])
+
+
+def run(job: str) -> Operation:
+    return _on_job("run", job, ["qrun"])
+
+
+def signal(job: str, name: str) -> Operation:
+    return _on_job("signal", job, ["qsig", "-s", name], signal=name)
+
+
+def move(job: str, queue: str) -> Operation:
+    return _on_job("move", job, ["qmove", queue], queue=queue)
+
+
+def alter(job: str, attributes: Mapping[str, str]) -> Operation:
+    argv = ["qalter", *_job_options(attributes)]
+    return _on_job("alter", job, argv, attributes=dict(attributes), workdir=os.getcwd())
+
+
+def release_nodes(job: str, nodes: Sequence[str]) -> Operation:
+    argv = ["pbs_release_nodes", "-j", job, *nodes]
+    return Operation("release_nodes", job, {"job": job, "nodes": list(nodes)}, argv)
+
+
+def resubmit(job: str, indices: IndexSet | None = None) -> Operation:
+    """A new job like this one. With PBS's commands, that is its qsub line again."""
+    if indices is None:
+        return Operation("resubmit", job, {"job": job}, ["qsub", "..."])
+    arguments = {"job": job, "indices": str(indices)}
+    return Operation("resubmit", job, arguments, ["qsub", "-J", str(indices), "..."])
+
+
+def submit(request: Mapping[str, Any], typed: Mapping[str, str], tail: Sequence[str]) -> Operation:
+    """`typed` are the attributes that the script does not hold, and `tail` names what runs."""
+    argv = ["qsub", *_job_options(typed), *tail]
+    return Operation("submit", tail[-1], dict(request), argv)
+
+
+def create(kind: str, name: str, values: Mapping[str, str]) -> Operation:
+    return _manage("create", kind, name, values)
+
+
+def configure(kind: str, name: str, values: Mapping[str, str]) -> list[Operation]:
+    """Set attributes, and unset those whose text is empty."""
+    given = {attribute: text for attribute, text in values.items() if text}
+    emptied = {attribute: text for attribute, text in values.items() if not text}
+    steps = (("set", given), ("unset", emptied))
+    return [_manage(verb, kind, name, changes) for verb, changes in steps if changes]
+
+
+def remove(kind: str, name: str) -> Operation:
+    return _manage("delete", kind, name, {})
+
+
+def take_offline(node: str, comment: str) -> Operation:
+    values = {"state": "offline", "comment": comment} if comment else {"state": "offline"}
+    argv = ["pbsnodes", "-o", *(["-C", comment] if comment else []), node]
+    return _manage("set", "node", node, values)._replace(argv=argv)
+
+
+def bring_online(node: str) -> Operation:
+    operation = _manage("set", "node", node, {"state": "free", "comment": ""})
+    return operation._replace(argv=["pbsnodes", "-r", "-C", "", node])
+
+
+def add_node(host: str, ssh_config: str, accepted: Sequence[str]) -> Operation:
+    arguments = {
+        "name": host,
+        "accept": list(accepted),
+        "ssh_config": ssh_config or None,
+        "ssh_agent": os.environ.get("SSH_AUTH_SOCK"),
+    }
+    argv = ["pbstui", "node", "add", host, *(["--ssh-config", ssh_config] if ssh_config else [])]
+    return Operation("add_node", host, arguments, argv)
+
+
+def import_hook(name: str, text: str, suffix: str | None = None) -> Operation:
+    """Replace a hook's source, or with a `suffix` its config file."""
+    content = "application/x-python" if suffix is None else "application/x-config"
+    argv = ["qmgr", "-c", f"import hook {name} {content} default {name}{suffix or '.py'}"]
+    arguments = {"name": name, "text": text} | ({} if suffix is None else {"suffix": suffix})
+    return Operation("import_hook", name, arguments, argv)
+
+
+def _manage(verb: str, kind: str, name: str, values: Mapping[str, str]) -> Operation:
+    name = "" if kind == "server" else name
+    changes = [[attribute, "=", text] for attribute, text in values.items()]
+    listed = ",".join(
+        attribute if verb == "unset" else f"{attribute}={_for_qmgr(text)}"
+        for attribute, text in values.items()
+    )
+    argv = ["qmgr", "-c", " ".join(filter(None, (verb, kind, name, listed)))]
+    arguments = {"verb": verb, "kind": kind, "name": name, "changes": changes}
+    return Operation("manage", name or kind, arguments, argv)
+
+
+def _for_qmgr(text: str) -> str:
+    if re.fullmatch(r"[\w.:@/-]+", text):
+        return text
+    return f"'{text}'" if '"' in text else f'"{text}"'
+
+
+def _hold_option(types: str) -> list[str]:
+    return [] if types == "u" else ["-h", types]
+
+
+def _job_options(attributes: Mapping[str, str]) -> list[str]:
+    return [word for name, text in attributes.items() for word in _job_option(name, text)]
+
+
+def _job_option(name: str, text: str) -> list[str]:
+    attribute, name = JOB.find(name)
+    if attribute.per_resource:
+        return ["-l", f"{name.partition('.')[2]}={text}"]
+    if name == "Execution_Time" and text:
+        text = time.strftime("%Y%m%d%H%M.%S", time.localtime(int(text)))
+    elif name == "Rerunable" and text:
+        text = "y" if attribute.kind.parse(text) == "True" else "n"
+    return [f"-{attribute.option}", text] if attribute.option else ["-W", f"{name}={text}"]

@@ -1,0 +1,1 @@
+"""The console's screens. `actions` lists what keys do, and `widgets` holds the shared parts."""

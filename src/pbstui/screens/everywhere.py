@@ -1,0 +1,156 @@
+"""The actions that work on every screen."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import groupby, islice
+
+from rich.text import Text
+
+from pbstui.cluster.job import Job
+from pbstui.screens.accounting import AccountingScreen
+from pbstui.screens.actions import SCOPES, Action
+from pbstui.screens.hooks import HooksScreen
+from pbstui.screens.job.array import ArrayScreen
+from pbstui.screens.job.timeline import TimelineScreen
+from pbstui.screens.jobs.forms import open_submit_form
+from pbstui.screens.keymap import key_label
+from pbstui.screens.nodes.screen import NodesScreen
+from pbstui.screens.settings import QueuesScreen, ResourcesScreen, ServerScreen
+from pbstui.screens.view import View
+from pbstui.screens.widgets.dialogs import Choice, Notice, Picker
+from pbstui.screens.widgets.words import KEY, MUTED, counted, fitted, heading, some, text
+
+_MOST_LISTED = 50
+
+
+class Everywhere:
+    def __init__(self, view: View) -> None:
+        self._view, self._shell = view, view.shell
+
+    async def do_show_jobs(self) -> None:
+        await self._shell.go_home()
+
+    async def do_show_nodes(self) -> None:
+        await self._show(NodesScreen())
+
+    async def do_show_queues(self) -> None:
+        await self._show(QueuesScreen())
+
+    async def do_show_hooks(self) -> None:
+        await self._show(HooksScreen())
+
+    async def do_show_resources(self) -> None:
+        await self._show(ResourcesScreen())
+
+    async def do_show_server(self) -> None:
+        await self._show(ServerScreen())
+
+    async def do_show_accounting(self) -> None:
+        await self._show(AccountingScreen())
+
+    async def do_submit(self) -> None:
+        await open_submit_form(self._shell)
+
+    async def do_quit(self) -> None:
+        await self._shell.leave()
+
+    def do_theme(self) -> None:
+        self._shell.preferences.light = not self._shell.preferences.light
+        self._shell.preferences.save()
+        self._shell.apply_theme()
+
+    async def do_palette(self) -> None:
+        def choice(action: Action) -> Choice:
+            key = key_label(action.keys[0]) if action.keys else ""
+            return Choice(
+                action.title, partial(self._shell.invoke, action.id), self._note(action), key
+            )
+
+        actions = sorted(self._view.actions, key=lambda action: action.scope == "move")
+        await self._shell.open(
+            Picker("Commands", [*map(choice, actions)], ("enter", "do it"), ("escape", "cancel"))
+        )
+
+    async def do_help(self) -> None:
+        """This screen's keys come first, and then those of all the others."""
+        here = self._view.actions
+        scopes = {action.scope for action in here}
+        elsewhere = [
+            action for action in self._shell.keymap.actions.values() if action.scope not in scopes
+        ]
+
+        def draw(width: int) -> list[Text]:
+            lines: list[Text] = []
+            for scope, actions in groupby([*here, *elsewhere], key=lambda action: action.scope):
+                lines += [text(), heading(SCOPES[scope], width)]
+                for action in actions:
+                    keys = fitted(text(" ".join(map(key_label, action.keys)), style=KEY), 9)
+                    lines.append(
+                        fitted(
+                            text(keys, fitted(text(action.title), 37), self._note(action)), width
+                        )
+                    )
+            return lines[1:]
+
+        await self._shell.open(Notice("Keys", draw, ("down", "more"), ("escape", "close")))
+
+    async def do_attention(self) -> None:
+        live = self._view.live
+        held: dict[int, list[Job]] = {}
+        for job in islice(live.system_held.values(), _MOST_LISTED * 100):
+            held.setdefault(job.number, []).append(job)
+        choices = [self._held(jobs) for jobs in islice(held.values(), _MOST_LISTED)]
+        if down := [node for node in live.nodes.values() if node.is_down]:
+            cause = text(
+                down[0].comment if len(down) == 1 else some([node.name for node in down]),
+                style=MUTED,
+            )
+            label = f"✗ {counted(len(down), 'node') if down[1:] else down[0].name} down"
+            choices.append(
+                Choice(label, partial(self._show_only, NodesScreen, "state:down"), cause)
+            )
+        for name in live.failing_hooks:
+            detail = text("its last run failed", style=MUTED)
+            choices.append(
+                Choice(f"✗ hook {name}", partial(self._show_only, HooksScreen, name), detail)
+            )
+        if choices:
+            await self._shell.open(
+                Picker("Needs attention", choices, ("enter", "go there"), ("escape", "close"))
+            )
+        else:
+            self._shell.say(
+                text(("✓ ", "green"), "No job is stuck, no node is down and no hook fails.")
+            )
+
+    def _held(self, jobs: list[Job]) -> Choice:
+        job = jobs[0]
+        array = self._view.live.jobs.get(job.number) if job.is_subjob else None
+
+        async def show() -> None:
+            await self._show(ArrayScreen(array) if array else TimelineScreen(job))
+
+        what = f"{counted(len(jobs), 'subjob')} of {array.short_id}" if array else job.short_id
+        return Choice(
+            f"■ {what} {job.name[:16]} held", show, text(job.text("comment"), style=MUTED)
+        )
+
+    def _note(self, action: Action) -> Text:
+        """The PBS command that an action equals, or why it is not to be had."""
+        if obstacle := self._view.cluster.obstacle(action.ability):
+            return text(f"✗ {obstacle.reason}", style=MUTED)
+        job = self._view.current_job() if action.scope == "job" else None
+        return text(
+            action.command.replace("ID", job.short_id) if job else action.command, style="cyan"
+        )
+
+    async def _show(self, screen: View) -> None:
+        with self._shell.batch_update():
+            await self._shell.go_home()
+            await self._shell.push_screen(screen)
+        await screen.until_ready()
+
+    async def _show_only(self, kind: type[NodesScreen | HooksScreen], query: str) -> None:
+        await self._show(screen := kind())
+        screen.set_filter(query)

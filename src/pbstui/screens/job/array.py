@@ -1,0 +1,308 @@
+"""A map of an array's subjobs, with its failures grouped so that a bad node stands out."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.geometry import Size
+
+from pbstui.cluster import operations
+from pbstui.cluster.job import Job
+from pbstui.cluster.live import Changes
+from pbstui.cluster.operations import Operation
+from pbstui.cluster.replies import ArrayReport, Event, Failure
+from pbstui.model.indices import IndexSet
+from pbstui.screens.actions import Action
+from pbstui.screens.job.array_map import ArrayMap, bucket_sizes
+from pbstui.screens.job.array_notes import attempts, failure_groups, failure_table
+from pbstui.screens.job.view import JobView
+from pbstui.screens.jobs.actions import liftable
+from pbstui.screens.ranked import Ranked, union
+from pbstui.screens.widgets.grid import Grid, Shape
+from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.lines import Panel, Scroller
+from pbstui.screens.widgets.words import (
+    MUTED,
+    Part,
+    counted,
+    heading,
+    job_look,
+    spread,
+    tally,
+    text,
+)
+
+_MOST_CELLS = 2500  # in the overview; more would be noise
+
+
+class ArrayScreen(JobView):
+    SCOPES = ("array", "job")
+    NAME, ACTION = "Array", "job.array"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.map = ArrayMap(ArrayReport(IndexSet(), {}, []))
+        self.grid = Grid(self._plan, self._cell, self._label)
+        self.bucket = 1
+        self._zoom: int | None = None  # the bucket size, once the user has chosen one
+        self._sizes = [1]
+        self._place = 0  # the cursor's, which is finer than a cell
+        self._selection = Ranked(IndexSet())
+        self._group: Failure | None = None
+        self._subjob: Job | None = None
+        self._events: list[Event] = []
+        self._is_map_stale = True
+
+    @property
+    def scroller(self) -> Scroller:
+        return self.grid
+
+    def body(self) -> ComposeResult:
+        with Vertical(classes="pane padded"):
+            yield Panel(self._legend, id="legend")
+            yield self.grid
+            yield Panel(self._failures, fit=True)
+            yield Panel(self._at_cursor, id="at-cursor")
+
+    def changed(self, changes: Changes) -> None:
+        self._is_map_stale |= any(job.number == self.job.number for job in changes.jobs)
+        super().changed(changes)
+
+    async def load(self) -> None:
+        if self._is_map_stale or self.failure:
+            self._is_map_stale, is_first = False, not len(self.map)
+            self.map = ArrayMap(await self.cluster.array(self.job.id))
+            self.grid.redraw()
+            if is_first and (bad := self.map.within("H") or self.map.within("failed")):
+                self._go_to(self.map.all.below(bad.first))
+        subjob_id = self.job.subjobs_id(self._index)
+        self._subjob, self._events = (
+            await self.cluster.job(subjob_id),
+            await self.cluster.history(subjob_id),
+        )
+
+    def show(self) -> None:
+        self.grid.empty = self.nothing("The array has no subjobs")
+
+    def redraw(self) -> None:
+        if self.grid.cursor != self._place // self.bucket:
+            self._go_to(self.grid.cursor * self.bucket)
+        super().redraw()
+
+    def current_job(self) -> Job | None:
+        """Where a cell is one subjob, the keys that look at a job look at that."""
+        if self.bucket > 1 or not len(self.map):
+            return self.job
+        return (
+            self._fetched
+            or self.live.subjob(self.job.number, self._index)
+            or self.job.unstarted_subjob(self._index)
+        )
+
+    def is_useful(self, action: Action) -> bool:
+        needs = {
+            "array.next_trouble": ("H", "failed"),
+            "array.next_group": ("H", "failed"),
+            "array.release": ("H",),
+            "array.release_all": ("H",),
+            "array.resubmit_failed": ("failed",),
+            "array.rerun": ("R",),
+        }.get(action.id)
+        if needs and not any(self.map.report.states.get(state) for state in needs):
+            return False
+        return (action.id != "array.zoom_in" or self.bucket > 1) and super().is_useful(action)
+
+    def do_left(self) -> None:
+        self.grid.go_to(self.grid.cursor - 1)
+
+    def do_right(self) -> None:
+        self.grid.go_to(self.grid.cursor + 1)
+
+    def do_zoom_in(self) -> None:
+        self._zoom_to(max((size for size in self._sizes if size < self.bucket), default=1))
+
+    def do_zoom_out(self) -> None:
+        self._zoom_to(min((size for size in self._sizes if size > self.bucket), default=None))
+
+    async def do_open(self) -> None:
+        if self.bucket == 1:
+            await self.shell.invoke("job.details")
+            return
+        first, last = self.map.bounds(self.grid.cursor, self.bucket)
+        bad = self.map.trouble_after(first - 1)
+        if (
+            bad is not None
+            and first <= bad <= last
+            and self.map.state(self._index, self._index) not in ("H", "failed")
+        ):
+            self._go_to(self.map.all.below(bad))
+        self._zoom_to(1)
+
+    def do_next_trouble(self, backwards: bool = False) -> None:
+        index = self.map.trouble_after(self._index, backwards)
+        if index is None:
+            raise RefusedError("No subjob is held or has failed.")
+        self._go_to(self.map.all.below(index))
+
+    def do_previous_trouble(self) -> None:
+        self.do_next_trouble(backwards=True)
+
+    def do_select(self) -> None:
+        cell, selected = self._in_cell(), self._selection.indices
+        self._select(union(selected, cell) if cell - selected else selected - cell)
+
+    def do_next_group(self) -> None:
+        groups = failure_groups(self.map.report)
+        if not groups:
+            raise RefusedError("No subjob is held or has failed.")
+        now = next(
+            (n for n, group in enumerate(groups) if self._group and group[:3] == self._group[:3]),
+            -1,
+        )
+        group = groups[(now + 1) % len(groups)]
+        self._select(group.indices, group)
+        self._go_to(self.map.all.below(group.indices.first))
+
+    async def do_back(self) -> None:
+        if len(self._selection):
+            self._select(IndexSet())
+        else:
+            await super().do_back()
+
+    async def do_release(self) -> None:
+        held = self._chosen("held", "H")
+        subjobs = self.live.subjobs.get(self.job.number, {})
+        types = liftable(self, [job for index, job in subjobs.items() if index in held])
+        await self._perform(operations.release(self.job.subjobs_id(held), types), "Released")
+
+    async def do_release_all(self) -> None:
+        types = liftable(self, [self.job, *self.live.subjobs.get(self.job.number, {}).values()])
+        await self._perform(operations.release(self.job.id, types), "Released")
+
+    async def do_rerun(self) -> None:
+        running = self._chosen("running", "R", "S")
+        rerun = operations.rerun(self.job.subjobs_id(running))
+        await self._ask("Rerun", running, "They are killed and start again.", rerun, "Requeued")
+
+    async def do_delete(self) -> None:
+        unfinished = self._chosen("unfinished", "Q", "H", "W", "R", "S", "E")
+        delete = operations.delete(self.job.subjobs_id(unfinished))
+        await self._ask("Delete", unfinished, "Those that run are killed.", delete, "Deleted")
+
+    async def do_resubmit_failed(self) -> None:
+        failed = (
+            self._chosen("failed", "failed") if len(self._selection) else self.map.within("failed")
+        )
+        if not failed:
+            raise RefusedError("No subjob has failed.")
+        resubmit = operations.resubmit(self.job.id, failed)
+
+        async def perform() -> None:
+            self._select(IndexSet())
+            self.shell.report(f"Submitted {await self.cluster.perform(resubmit)}", resubmit)
+
+        question = f"Resubmit {counted(len(failed), 'failed subjob')}?"
+        await self.shell.confirm(
+            question,
+            "They become a new array, with the same script and request.",
+            [resubmit],
+            perform,
+        )
+
+    @property
+    def _index(self) -> int:
+        return self.map.all[self._place] if len(self.map) else 0
+
+    @property
+    def _fetched(self) -> Job | None:
+        return self._subjob if self._subjob and self._subjob.index == self._index else None
+
+    def _in_cell(self) -> IndexSet:
+        return (
+            self.map.all.between(*self.map.bounds(self.grid.cursor, self.bucket))
+            if len(self.map)
+            else IndexSet()
+        )
+
+    def _chosen(self, adjective: str, *states: str) -> IndexSet:
+        """Those of the selection, or else of the cursor's cell, that are in these states."""
+        if chosen := (self._selection.indices or self._in_cell()) & self.map.within(*states):
+            return chosen
+        where = "in the selection" if len(self._selection) else "at the cursor"
+        raise RefusedError(f"There is no {adjective} subjob {where}.")
+
+    async def _ask(
+        self, verb: str, indices: IndexSet, effect: str, operation: Operation, done: str
+    ) -> None:
+        question = f"{verb} {counted(len(indices), 'subjob')}?"
+        await self.shell.confirm(
+            question, effect, [operation], partial(self._perform, operation, done)
+        )
+
+    async def _perform(self, operation: Operation, verb: str) -> None:
+        self._select(IndexSet())
+        await self.shell.perform([operation], verb)
+
+    def _select(self, indices: IndexSet, group: Failure | None = None) -> None:
+        self._selection, self._group = Ranked(indices), group
+        self.grid.refresh()
+
+    def _go_to(self, place: int) -> None:
+        self._place = place
+        self.grid.go_to(place // self.bucket)
+        self.reload()
+
+    def _zoom_to(self, bucket: int | None) -> None:
+        self._zoom = bucket
+        self.grid.redraw()
+        self._go_to(self._place)
+
+    def _plan(self, room: Size) -> Shape:
+        margin = len(str(self.map.all[len(self.map) - 1])) + 2 if len(self.map) else 0
+        fit = (room.width - margin) // 2
+        columns = next(count for count in (50, 40, 30, 25, 20, 10, 5, 1) if count <= max(fit, 1))
+        self._sizes = bucket_sizes(len(self.map), min(columns * room.height, _MOST_CELLS))
+        self.bucket = self._zoom or self._sizes[-1]
+        self.grid.cursor = self._place // self.bucket
+        return Shape(-(-len(self.map) // self.bucket), columns, 2, margin)
+
+    def _label(self, cell: int) -> str:
+        return str(self.map.bounds(cell, self.bucket)[0])
+
+    def _cell(self, cell: int) -> Part:
+        bounds = self.map.bounds(cell, self.bucket)
+        look = job_look(self.map.state(*bounds))
+        return (
+            (f"{look.sign}•", f"bold underline {look.style}")
+            if self._selection.count(*bounds)
+            else (f"{look.sign} ", look.style)
+        )
+
+    def _legend(self, width: int) -> list[Text]:
+        if not len(self.map):
+            return []
+        counts = self.map.counts(*self.map.bounds(0, len(self.map)))
+        scale = f"{self.bucket:,} to a cell" if self.bucket > 1 else ""
+        selected = f"• {len(self._selection):,} selected  " if len(self._selection) else ""
+        right = text((selected, "magenta"), (scale, MUTED))
+        return [
+            spread(tally(counts, tally(counts).cell_len + right.cell_len < width), right, width)
+        ]
+
+    def _failures(self, width: int) -> list[Text]:
+        return failure_table(self.map.report, self._group, width, max(self.app.size.height // 7, 3))
+
+    def _at_cursor(self, width: int) -> list[Text]:
+        if not len(self.map):
+            return []
+        first, last = self.map.bounds(self.grid.cursor, self.bucket)
+        lines = []
+        if first != last:
+            lines = [heading(f"Subjobs {first}–{last}", width), tally(self.map.counts(first, last))]
+        if self._fetched and (first == last or self._fetched.outcome in ("H", "failed")):
+            room = self.query_one("#at-cursor").size.height - len(lines)
+            lines += attempts(self._fetched, self._events, self.cluster.now(), width, room)
+        return lines or [heading(f"Subjob {first}", width)]

@@ -1,0 +1,87 @@
+"""What stands under an array's map: its failures, and one subjob's attempts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from pbstui.cluster.job import Job
+from pbstui.cluster.replies import ArrayReport, Event, Failure
+from pbstui.screens.jobs.columns import state_label
+from pbstui.screens.widgets.words import (
+    MUTED,
+    Part,
+    aligned,
+    counted,
+    fitted,
+    gauge,
+    heading,
+    moment,
+    some,
+    text,
+)
+
+
+def failure_groups(report: ArrayReport) -> list[Failure]:
+    return sorted(report.failures, key=lambda group: -len(group.indices))
+
+
+def failure_table(report: ArrayReport, chosen: Failure | None, width: int, most: int) -> list[Text]:
+    groups = failure_groups(report)
+    if not groups:
+        return []
+    total = sum(len(group.indices) for group in groups)
+    by_node: Counter[str] = Counter()
+    for group in groups:
+        by_node[group.node] += len(group.indices)
+    node, worst = by_node.most_common(1)[0]
+    verdict = (
+        f": {worst:,} of {total:,} on {node}" if node and total > 2 and worst > total / 2 else ""
+    )
+    position = next((n for n, group in enumerate(groups) if chosen and group[:3] == chosen[:3]), -1)
+    first = max(position - most + 1, 0)
+    rows: list[list[Part]] = [
+        [
+            text(
+                ("▌" if number == position else " ", "blue"),
+                gauge(len(group.indices) / total, 8, "red"),
+            ),
+            (f"{len(group.indices):,}", "bold"),
+            group.node or ("no node", MUTED),
+            "" if group.exit_status is None else f"exit {group.exit_status}",
+            text(group.cause, (f"  [{str(group.indices)[:200]}]", MUTED)),
+        ]
+        for number, group in enumerate(groups[first : first + most], first)
+    ]
+    more = f" ({len(groups)} groups)" if len(groups) > most else ""
+    return [
+        heading(f"Failures{verdict}{more}", width),
+        *(fitted(line, width) for line in aligned(rows)),
+    ]
+
+
+def attempts(subjob: Job, events: Sequence[Event], now: float, width: int, room: int) -> list[Text]:
+    """A subjob's state, and why each attempt ended. Equal reasons in a row share a line."""
+    facts = [
+        f"run_count {subjob.status.get('run_count', 0)}",
+        some(subjob.hosts, 3),
+        subjob.text("comment"),
+    ]
+    lines = [
+        heading(f"Subjob {subjob.id}", width),
+        text(state_label(subjob), "  ", (" · ".join(filter(None, facts)), MUTED)),
+    ]
+    ended = [event for event in reversed(events) if event["kind"] in ("start_failed", "requeued")]
+    rows: list[list[Part]] = []
+    for reason, alike in groupby(ended, key=lambda event: event["data"]["reason"]):
+        run = list(alike)
+        latest, earliest = (run[end]["data"]["run_count"] for end in (0, -1))
+        nodes = sorted({event["data"]["node"] for event in run})
+        where = some(nodes, 2) if len(nodes) < 3 else counted(len(nodes), "node")
+        number = f"attempts {earliest}–{latest}" if run[1:] else f"attempt {latest}"
+        rows.append([(number, "yellow"), (moment(run[0]["time"], now), MUTED), where, reason])
+    lines += aligned(rows[: max(room - len(lines), 0)])
+    return [fitted(line, width) for line in lines]

@@ -1,0 +1,115 @@
+"""All of a job's attributes, its script, and why it waits."""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+
+from rich.text import Text
+
+from pbstui.cluster.job import Job
+from pbstui.cluster.replies import Reason
+from pbstui.model.job_attributes import JOB
+from pbstui.screens.entries import shown
+from pbstui.screens.job.view import JobDocument
+from pbstui.screens.jobs.summary import summary
+from pbstui.screens.view import WIDE
+from pbstui.screens.widgets.source import numbered_source
+from pbstui.screens.widgets.words import (
+    MUTED,
+    counted,
+    fitted,
+    gauge,
+    heading,
+    moment,
+    pairs,
+    paragraphs,
+    span,
+    text,
+    wrapped,
+)
+
+_SUMMARY_WIDTH = 56
+
+
+class DetailsScreen(JobDocument):
+    NAME, ACTION = "Job", "job.details"
+    _whole: Job | None = None
+
+    async def load(self) -> None:
+        self._whole = await self.cluster.job(self.job.id)
+        self.job = self.live.latest(self.job) or self._whole
+
+    def document(self, width: int) -> list[Text]:
+        if width < WIDE:
+            return [*summary(self.job, self.cluster.now(), width), text(), *self._attributes(width)]
+        left = summary(self.job, self.cluster.now(), _SUMMARY_WIDTH)
+        right = self._attributes(width - _SUMMARY_WIDTH - 4)
+        return [
+            text(fitted(one, _SUMMARY_WIDTH + 4), other)
+            for one, other in zip_longest(left, right, fillvalue=text())
+        ]
+
+    def _attributes(self, width: int) -> list[Text]:
+        status = dict(self._whole.status if self._whole else {})
+        variables = status.pop("Variable_List", {})
+        rows = [
+            (name, shown(JOB, name, status[name]))
+            for name in status
+            if name not in ("id", "subjobs")
+        ]
+        lines = [heading("Attributes", width), *pairs(rows, width)]
+        if variables:
+            lines += [text(), heading("Variables", width), *pairs(variables.items(), width)]
+        return lines
+
+
+class ScriptScreen(JobDocument):
+    NAME, ACTION = "Script", "job.script"
+    _script = ""
+
+    async def load(self) -> None:
+        self._script = self._script or await self.cluster.script(self.job.id) or ""
+
+    def document(self, width: int) -> list[Text]:
+        return numbered_source(self._script, "bash", width)
+
+    def when_empty(self) -> tuple[str, str]:
+        return "This job has no script", self.suggest("job.details", "see the program that it runs")
+
+
+class WhyScreen(JobDocument):
+    """The scheduler's reason, whatever its kind."""
+
+    NAME, ACTION = "Why", "job.why"
+    POLL = 2
+    _reason: Reason | None = None
+
+    async def load(self) -> None:
+        self._reason = await self.cluster.why(self.job.id)
+
+    def document(self, width: int) -> list[Text]:
+        if not (reason := self._reason):
+            return []
+        width, now = min(width, 100), self.cluster.now()
+        lines = [text(), *paragraphs(reason["summary"], width, "bold"), text()]
+        for detail in reason["details"]:
+            pieces = wrapped(text(detail), width - 2)
+            lines += [
+                text(("  " if row else "• ", "blue"), piece) for row, piece in enumerate(pieces)
+            ]
+        if causes := reason["nodes"]:
+            lines += [text(), heading("What rules nodes out", width)]
+            total = max(len(self.live.nodes), *causes.values())
+            for cause, count in sorted(causes.items(), key=lambda item: -item[1]):
+                nodes = fitted(text(counted(count, "node")), 11, right=True)
+                lines.append(text(gauge(count / total, 16, "yellow"), nodes, "  ", cause))
+        if self.job.state in ("Q", "H", "W"):
+            start = reason["estimated_start"]
+            estimate = (
+                f"{moment(start, now)}, in {span(start - now)}" if start else ("not known", MUTED)
+            )
+            waited = span(now - self.job.status.get("ctime", now))
+            request = self.job.text("Resource_List.select")
+            rows = [("asks for", request), ("has waited", waited), ("estimated start", estimate)]
+            lines += [text(), heading("The job", width), *pairs(rows, width)]
+        return lines

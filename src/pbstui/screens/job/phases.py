@@ -1,0 +1,82 @@
+"""The nodes that a job held over time, drawn from its history."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+
+from pbstui.cluster.replies import Event
+from pbstui.screens.widgets.words import (
+    FAINT,
+    MUTED,
+    counted,
+    fitted,
+    moment,
+    some,
+    span,
+    spread,
+    text,
+)
+
+
+class Phase(NamedTuple):
+    start: float
+    vnodes: list[str]
+
+
+def vnodes_in(exec_vnode: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"(?:^|[(+])\(?([^:()+]+)", exec_vnode)))
+
+
+def phases(events: Sequence[Event]) -> list[Phase]:
+    """The phases of the latest run. One with no nodes ends it."""
+    found: list[Phase] = []
+    for event in events:
+        if event["kind"] == "started":
+            found = []
+        if event["kind"] in ("started", "nodes_released"):
+            found.append(Phase(event["time"], vnodes_in(event["data"]["exec_vnode"])))
+        elif (
+            event["kind"] in ("finished", "requeued", "start_failed") and found and found[-1].vnodes
+        ):
+            found.append(Phase(event["time"], []))
+    return found
+
+
+def phase_chart(run: Sequence[Phase], now: float, width: int, most_rows: int) -> list[Text]:
+    """A bar for each node, as long as the job held it. Nodes that left together may share one."""
+    if not run:
+        return []
+    start, end = run[0].start, now if run[-1].vnodes else run[-1].start
+    left_at = {
+        vnode: next((phase.start for phase in run if vnode not in phase.vnodes), None)
+        for vnode in run[0].vnodes
+    }
+    groups = [([vnode], until) for vnode, until in left_at.items()]
+    if len(groups) > most_rows:
+        times = dict.fromkeys(left_at.values())
+        groups = [([vnode for vnode in left_at if left_at[vnode] == at], at) for at in times]
+    labels = [names[0] if len(names) == 1 else counted(len(names), "node") for names, _ in groups]
+    margin = min(max(map(len, labels)), 20) + 2
+    room = max(min(width, 130) - margin - 22, 10)
+
+    def column(time: float) -> int:
+        return max(round((time - start) / max(end - start, 1e-9) * room), 1)
+
+    lines = []
+    for label, (names, until) in list(zip(labels, groups, strict=True))[:most_rows]:
+        was_released = until is not None and until < end
+        filled = min(column(until), room - 1) if until and was_released else room
+        note = (
+            f"released after {span(until - start)}" if until and was_released else span(end - start)
+        )
+        bar = text(
+            ("▇" * filled, "cyan" if was_released else "blue"), ("·" * (room - filled), FAINT)
+        )
+        detail = f"  {some(names, 3)}" if names[1:] else ""
+        lines.append(text(fitted(text(label), margin), bar, (f"  {note}{detail}", MUTED)))
+    edges = text(moment(start, now)), text("now" if run[-1].vnodes else moment(end, now))
+    return [*lines, text(" " * margin, spread(*edges, room), style=MUTED)]

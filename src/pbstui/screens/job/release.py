@@ -1,0 +1,193 @@
+"""Gives nodes back from a running job, showing first what that leaves and allows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from pbstui.cluster import operations
+from pbstui.cluster.job import Job
+from pbstui.cluster.operations import Operation
+from pbstui.cluster.replies import HostUsage, ReleasePlan
+from pbstui.model.values import Kind, Value
+from pbstui.screens.job.view import JobView
+from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.lines import Panel, Scroller
+from pbstui.screens.widgets.table import Chosen, Column, ListedRows, Table
+from pbstui.screens.widgets.words import (
+    MUTED,
+    Part,
+    command,
+    counted,
+    gauge,
+    heading,
+    pairs,
+    size,
+    some,
+    text,
+)
+
+_IDLE_BELOW = 0.05  # of one core
+
+
+class Vnode(NamedTuple):
+    name: str
+    share: dict[str, Value]
+    host: HostUsage  # use is measured on the host as a whole
+
+    @property
+    def is_free_to_go(self) -> bool:
+        return not self.host["primary"]
+
+    @property
+    def cores(self) -> float:
+        return float(self.host["now"].get("cpupercent", 0)) / 100
+
+    @property
+    def is_idle(self) -> bool:
+        return self.is_free_to_go and bool(self.host["now"]) and self.cores < _IDLE_BELOW
+
+    def amount(self, resource: str) -> float:
+        return (Kind.SIZE if resource == "mem" else Kind.LONG).amount(self.share.get(resource, 0))
+
+    def on_host(self, resource: str) -> float:
+        return sum(
+            self._replace(share=share).amount(resource) for share in self.host["vnodes"].values()
+        )
+
+
+def _cpu(vnode: Vnode) -> Part:
+    held = vnode.on_host("ncpus")
+    bar = gauge(vnode.cores / held if held else 0, 10, "green")
+    return text(bar, f" {vnode.cores:.1f}/{held:.0f}")
+
+
+def _mem(vnode: Vnode) -> Part:
+    used, held = Kind.SIZE.amount(vnode.host["now"].get("mem", 0)), vnode.on_host("mem")
+    figures = f" {size(used)}/{size(held)}" if held else f" {size(used)}"
+    return text(gauge(used / held if held else 0, 6), figures)
+
+
+def _note(vnode: Vnode) -> Part:
+    if vnode.host["primary"]:
+        return "primary, locked", MUTED
+    return ("◌ idle", "yellow") if vnode.is_idle else "busy" if vnode.host["now"] else ""
+
+
+class ReleaseScreen(JobView):
+    SCOPES = ("release",)
+    NAME, ACTION = "Release nodes", "job.release_nodes"
+    POLL = 1
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._vnodes: list[Vnode] = []
+        self._picked: set[str] = set()
+        self._plan: ReleasePlan | None = None
+        self.table = Table[Vnode](
+            [
+                Column("Vnode", 8, lambda vnode: vnode.name, widest=24),
+                Column("Host", 8, lambda vnode: (vnode.host["host"], MUTED), widest=20, spare=1),
+                Column("Cores in use", 19, _cpu),
+                Column("Memory", 18, _mem),
+                Column("", 15, _note),
+            ]
+        )
+        self.table.is_marked = lambda vnode: vnode.name in self._picked
+
+    @property
+    def scroller(self) -> Scroller:
+        return self.table
+
+    def body(self) -> ComposeResult:
+        with Vertical(classes="pane"):
+            yield self.table
+            yield Panel(self._outcome, id="outcome", fit=True)
+
+    async def load(self) -> None:
+        hosts = (await self.cluster.usage(self.job.id))["hosts"]
+        self._vnodes = [
+            Vnode(name, share, host) for host in hosts for name, share in host["vnodes"].items()
+        ]
+        self._picked &= {vnode.name for vnode in self._vnodes if vnode.is_free_to_go}
+        self._plan = await self.cluster.preview_release(self._release) if self._picked else None
+
+    def show(self) -> None:
+        is_first = not len(self.table.rows)
+        self.table.empty = self.nothing("The job holds no nodes")
+        self.table.show(ListedRows(self._vnodes, lambda vnode: vnode.name))
+        if is_first:
+            self.table.go_to(
+                next((n for n, vnode in enumerate(self._vnodes) if vnode.is_free_to_go), 0)
+            )
+
+    def on_chosen(self, event: Chosen) -> None:
+        event.prevent_default()  # a double click picks; it must not confirm
+        self.app.simulate_key("space")
+
+    def do_pick(self) -> None:
+        if vnode := self.table.current:
+            if not vnode.is_free_to_go:
+                raise RefusedError(f"{vnode.name} cannot be released: the job's script runs there.")
+            self._pick(self._picked ^ {vnode.name})
+
+    def do_pick_all(self) -> None:
+        self._pick({vnode.name for vnode in self._vnodes if vnode.is_free_to_go})
+
+    def do_pick_idle(self) -> None:
+        self._pick({vnode.name for vnode in self._vnodes if vnode.is_idle})
+
+    async def do_confirm(self) -> None:
+        if not self._picked:
+            raise RefusedError("No node is picked. " + self.suggest("release.pick", "pick one"))
+        release = self._release
+        await self.cluster.perform(release)
+        await self.shell.close(self)
+        self.shell.report(f"Released {some(release.arguments['nodes'], 3)}", release)
+
+    @property
+    def _release(self) -> Operation:
+        names = [vnode.name for vnode in self._vnodes if vnode.name in self._picked]
+        return operations.release_nodes(self.job.id, names)
+
+    def _pick(self, names: set[str]) -> None:
+        self._picked, self._plan = names, None
+        self.table.refresh()
+        self.reload()
+
+    def _outcome(self, width: int) -> list[Text]:
+        if not self._picked:
+            idle = sum(vnode.is_idle for vnode in self._vnodes)
+            step = (
+                self.suggest("release.pick_idle", f"pick the {counted(idle, 'idle node')}")
+                if idle
+                else ""
+            )
+            step += self.suggest("release.pick", "pick the node at the cursor")
+            return [heading("Nothing is picked", width), text(step, style=MUTED)]
+        rows: list[tuple[str, Part]] = [
+            ("gives up", _total([vnode for vnode in self._vnodes if vnode.name in self._picked])),
+            ("keeps", _total([vnode for vnode in self._vnodes if vnode.name not in self._picked])),
+            ("could start", self._could_start()),
+        ]
+        return [
+            heading("If you confirm, the job's processes there end", width),
+            *pairs(rows, width),
+            command(self._release.command),
+        ]
+
+    def _could_start(self) -> Part:
+        if self._plan is None:
+            return "…", MUTED
+        jobs = [Job({"id": job_id}) for job_id in self._plan["could_start"]]
+        names = [f"{job.short_id} {self.live.jobs.get(job.number, job).name[:20]}" for job in jobs]
+        return (some(names, 4), "green") if names else ("no waiting job", MUTED)
+
+
+def _total(vnodes: list[Vnode]) -> Text:
+    cpus, mem = (sum(vnode.amount(resource) for vnode in vnodes) for resource in ("ncpus", "mem"))
+    amounts = counted(int(cpus), "cpu") + (f", {size(mem)}" if mem else "")
+    return text(some([vnode.name for vnode in vnodes], 5), (f"  {amounts}", MUTED))

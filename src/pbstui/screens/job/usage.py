@@ -1,0 +1,88 @@
+"""What a job has used on each host, and in all."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from rich.text import Text
+
+from pbstui.cluster.replies import HostUsage, Usage
+from pbstui.model.values import Value
+from pbstui.screens.job.view import JobDocument
+from pbstui.screens.jobs.summary import rounded
+from pbstui.screens.widgets.words import MUTED, Part, aligned, heading, text
+
+_MAX_DEPTH = 20
+
+
+class UsageScreen(JobDocument):
+    NAME, ACTION = "Usage", "job.usage"
+    POLL = 2
+    _usage: Usage | None = None
+
+    async def load(self) -> None:
+        self._usage = await self.cluster.usage(self.job.id)
+
+    def when_empty(self) -> tuple[str, str]:
+        if self.job.is_array:
+            return "Each subjob has its own usage", self.suggest("job.array", "find one")
+        return "It has used nothing yet", self.suggest("job.why", "see why it waits")
+
+    def document(self, width: int) -> list[Text]:
+        if not self._usage or not self._usage["hosts"]:
+            return []
+        merged, hosts = self._usage["merged"], self._usage["hosts"]
+        sources = {"merged": merged, **{f"on {host['host']}": host["used"] for host in hosts}}
+        names = list(dict.fromkeys(name for used in sources.values() for name in used))
+        trees = [name for name in names if any(_json(used.get(name)) for used in sources.values())]
+        lines = _table([name for name in names if name not in trees], merged, hosts, width)
+        for name in trees:
+            lines += [text(), heading(name, width)]
+            for source, used in sources.items():
+                if name in used and (hosts[1:] or source == "merged"):
+                    lines += _branch(
+                        text(source, style="bold"), _json(used[name]) or used[name], ""
+                    )
+        return lines
+
+
+def _table(
+    names: list[str], merged: Mapping[str, Value], hosts: list[HostUsage], width: int
+) -> list[Text]:
+    """A row a host. Resources that do not fit go into another table below."""
+
+    def rows(names: list[str]) -> list[Text]:
+        def cells(used: Mapping[str, Value], style: str) -> list[Part]:
+            return [(rounded(n, used[n]), style) if n in used else ("·", MUTED) for n in names]
+
+        table: list[list[Part]] = [[(title, f"bold {MUTED}") for title in ("HOST", "", *names)]]
+        for host in hosts:
+            role = "primary" if host["primary"] else "released" if host["released"] else ""
+            table.append([host["host"], (role, MUTED), *cells(host["used"], "")])
+        return aligned([*table, [("merged", "bold"), "", *cells(merged, "bold")]])
+
+    count = len(names)
+    while count > 1 and max(line.cell_len for line in rows(names[:count])) > width:
+        count -= 1
+    rest = [text(), *_table(names[count:], merged, hosts, width)] if names[count:] else []
+    return [*rows(names[:count]), *rest]
+
+
+def _json(value: Value | None) -> dict[str, object] | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(str(value)), dict):
+            return parsed
+    return None
+
+
+def _branch(label: Text, value: object, indent: str) -> Iterator[Text]:
+    if not (isinstance(value, dict | list) and value) or len(indent) > 3 * _MAX_DEPTH:
+        yield text(label, "  ", value if isinstance(value, str) else json.dumps(value))
+        return
+    yield label
+    members = list(value.items() if isinstance(value, dict) else enumerate(value))
+    for number, (key, member) in enumerate(members, 1):
+        twig, stem = ("└─ ", "   ") if number == len(members) else ("├─ ", "│  ")
+        yield from _branch(text((indent + twig, MUTED), (str(key), "cyan")), member, indent + stem)

@@ -1,0 +1,79 @@
+"""What the screens about one job share."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.geometry import Size
+
+from pbstui.cluster.job import Job
+from pbstui.cluster.live import Changes
+from pbstui.screens.actions import Action
+from pbstui.screens.jobs.actions import applies
+from pbstui.screens.jobs.columns import state_label
+from pbstui.screens.view import View
+from pbstui.screens.widgets.lines import Pager, Scroller, notice, set_title
+from pbstui.screens.widgets.words import MUTED, text
+
+
+class JobView(View):
+    SCOPES: ClassVar[tuple[str, ...]] = ("job",)
+    NAME: ClassVar[str]
+    ACTION: ClassVar[str]  # the one that opens it
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+
+    def current_job(self) -> Job | None:
+        return self.job
+
+    def changed(self, changes: Changes) -> None:
+        if any(job.number == self.job.number for job in changes.jobs):
+            self.job = self.live.latest(self.job) or self.job
+            self.reload()
+
+    def is_useful(self, action: Action) -> bool:
+        is_apt = action.scope != "job" or applies(action, self.job)
+        return is_apt and action.id != self.ACTION and super().is_useful(action)
+
+    def title_line(self) -> Text:
+        job = self.job
+        return text(
+            (self.NAME, "bold"), " ", job.id, (f" {job.name[:24]}  ", MUTED), state_label(job)
+        )
+
+    def redraw(self) -> None:
+        set_title(self.query_one(".pane"), self.title_line())
+        super().redraw()
+
+
+class JobDocument(JobView):
+    """A screen that is one page of text about a job."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._pager = Pager(self._draw)
+        self._pager.add_class("pane", "padded")
+
+    def document(self, width: int) -> list[Text]:
+        """The page, or nothing while there is none."""
+        raise NotImplementedError
+
+    def when_empty(self) -> tuple[str, str]:
+        return "Nothing to show", ""
+
+    @property
+    def scroller(self) -> Scroller:
+        return self._pager
+
+    def body(self) -> ComposeResult:
+        yield self._pager
+
+    def _draw(self, width: int) -> list[Text]:
+        if lines := self.document(width):
+            return lines
+        message, size = self.nothing(*self.when_empty()), Size(width, self._pager.size.height)
+        return [notice(message, y, size) for y in range(size.height)]

@@ -1,0 +1,204 @@
+"""The job list, which opens first."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+from rich.text import Text
+
+from pbstui.cluster.job import Job
+from pbstui.cluster.live import Changes
+from pbstui.model.indices import IndexSet
+from pbstui.model.jobid import JobId
+from pbstui.screens.actions import Action
+from pbstui.screens.browser import Browser
+from pbstui.screens.jobs.actions import applies
+from pbstui.screens.jobs.columns import FIELDS, job_columns
+from pbstui.screens.jobs.listing import JobListing
+from pbstui.screens.jobs.summary import summary
+from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.words import MUTED, text
+
+_SLICE = 0.008  # seconds of sorting between two looks at the keyboard
+_PAINT_EVERY = 0.15  # seconds, while a long sort goes on
+_FRESH = 1.5  # seconds for which a row is tinted after its state has changed
+
+
+class JobsScreen(Browser[Job]):
+    SCOPES = ("job", "list", "jobs", "marks")
+    EXAMPLE = "text  user:ann  state:Q,H  queue:workq  node:n3  -name:test*"
+
+    def __init__(self) -> None:
+        super().__init__(job_columns(lambda: self.cluster.now(), self._is_expanded), FIELDS)
+        self.table.sorted_by = "ID", False
+        self.table.is_fresh = lambda job: job.id in self._fresh
+        self.listing = JobListing(self.live, self.filter, self.columns["ID"].sort_key)
+        self._behind = asyncio.Event()
+        self._fresh: dict[str, float] = {}
+        self._on_screen: dict[str, str] = {}  # the state of each row that shows
+        self._has_history = False
+
+    def on_mount(self) -> None:
+        self.run_worker(self._keep_sorting())
+
+    def key(self, row: Job) -> str:
+        return row.id
+
+    def describe(self, row: Job, width: int) -> list[Text]:
+        return summary(row, self.cluster.now(), width)
+
+    def when_empty(self) -> tuple[str, str]:
+        step = self.suggest("app.submit", "submit a job, or run qsub in another terminal")
+        if not self.live.keeps_finished:
+            step += self.suggest("jobs.finished", "see finished jobs")
+        return "No jobs", step
+
+    def title_line(self) -> Text:
+        notes = ["with finished"] * self.live.keeps_finished + ["sorting…"] * self.listing.is_behind
+        return text(super().title_line(), *((f"  {note}", MUTED) for note in notes))
+
+    def listed_count(self) -> int:
+        return self.listing.count
+
+    def listed_keys(self) -> Iterable[Hashable]:
+        self._catch_up(seconds=60)
+        return [job.id for job in self.listing.jobs]
+
+    def remark(self) -> Text:
+        job = self.table.current
+        return text(job.text("comment") if job and not self.side.display else "")
+
+    def is_useful(self, action: Action) -> bool:
+        is_apt = action.scope != "job" or applies(action, self.current_job(), bool(self.marks))
+        return is_apt and super().is_useful(action)
+
+    def current_job(self) -> Job | None:
+        job = self.table.current
+        return job and (self.live.latest(job) or job)
+
+    def targets(self) -> list[Job]:
+        if not self.marks:
+            return super().targets()
+        jobs = [job for job in self.live.jobs.values() if job.id in self.marks]
+        for job_id in self.marks - {job.id for job in jobs}:
+            number, index, _ = JobId.parse(str(job_id))
+            array = self.live.jobs.get(number)
+            if index and array and array.id not in self.marks:
+                jobs.append(
+                    self.live.subjob(number, int(index)) or array.unstarted_subjob(int(index))
+                )
+        return sorted(jobs, key=lambda job: (job.number, job.index or 0))
+
+    def changed(self, changes: Changes) -> None:
+        if self.live.problem:
+            self._has_history = False  # jobs may finish unseen
+        elif self.live.keeps_finished and not self._has_history:
+            self.reload()
+        for job in changes.jobs:
+            if self._on_screen.get(job.id, job.state) != job.state:
+                self._fresh[job.id] = self.cluster.now()
+            if job.id in self.marks and not self.live.latest(job):
+                self.marks.remove(job.id)
+        if changes.jobs:
+            self.listing.touch(changes.jobs)
+            self._behind.set()
+
+    def tick(self) -> None:
+        now = self.cluster.now()
+        self.live.expire(now)
+        self._fresh = {job_id: at for job_id, at in self._fresh.items() if now - at < _FRESH}
+        self.table.repaint()
+
+    def rearrange(self) -> None:
+        assert self.sort_column
+        self.listing.arrange(self.filter, self.sort_column.sort_key, self.table.sorted_by[1])
+        job = self.table.current
+        self.listing.touch([job] if job else [])  # placed first, so that the cursor stays on it
+        self._catch_up()
+        is_kept = job and self.listing.position(job) is not None
+        self.table.go_to(self.table.cursor if is_kept else 0)
+
+    def show(self) -> None:
+        self._catch_up()
+
+    def redraw(self) -> None:
+        top = self.table.scroll_offset.y
+        rows = map(
+            self.listing.__getitem__, range(top, min(top + self.table.page, len(self.listing)))
+        )
+        self._on_screen = {job.id: job.state for job in rows}
+        self._fit_ids()
+        if self.listing.unknown:
+            self.reload()
+        super().redraw()
+
+    async def load(self) -> None:
+        unknown, self.listing.unknown = self.listing.unknown, {}
+        for number, indices in unknown.items():
+            if array := self.live.jobs.get(number):
+                statuses = await self.cluster.subjobs(array, IndexSet.of(indices))
+                finished = [status for status in statuses if Job(status).is_finished]
+                self.live.put_jobs(finished, self.cluster.now())
+        if self.live.keeps_finished and not self._has_history:
+            async for batch in self.cluster.finished_jobs():
+                if not self.live.keeps_finished:
+                    return
+                self.live.put_jobs(batch, now=0)
+            self._has_history = True
+
+    async def do_open(self) -> None:
+        await self.shell.invoke("job.array" if self.chosen().is_array else "job.details")
+
+    def do_finished(self) -> None:
+        self.live.keeps_finished = not self.live.keeps_finished
+        self._has_history = False
+        self.live.expire(self.cluster.now())
+        self.reload()
+
+    def do_expand(self) -> None:
+        job = self.chosen()
+        if not (job.is_array or job.is_subjob):
+            raise RefusedError(f"{job.id} is not an array.")
+        self.listing.expand(job, not self.listing.is_expanded(job))
+        self._catch_up()
+        self.table.repaint()
+
+    def do_fold(self) -> None:
+        if self.listing.is_expanded(self.chosen()):
+            self.do_expand()
+
+    def _is_expanded(self, job: Job) -> bool:
+        return self.listing.is_expanded(job)
+
+    def _fit_ids(self) -> None:
+        """Widen the first column for the longest id yet: half an id is of no use."""
+        narrow = self.columns["ID"]
+        width = max((len(job_id.partition(".")[0]) for job_id in self._on_screen), default=0)
+        if width > narrow.width:
+            self.columns["ID"] = wide = replace(narrow, width=width)
+            self.table.set_columns(
+                [wide if each is narrow else each for each in self.table.columns]
+            )
+
+    def _catch_up(self, seconds: float = _SLICE) -> None:
+        self.listing.catch_up(seconds)
+        self.table.show(self.listing)
+        if self.listing.is_behind:
+            self._behind.set()
+
+    async def _keep_sorting(self) -> None:
+        clock = asyncio.get_running_loop().time
+        while True:
+            await self._behind.wait()
+            self._behind.clear()
+            self._catch_up()
+            if self.is_current:
+                self.redraw()
+            next_paint = clock() + _PAINT_EVERY
+            while self.listing.is_behind and clock() < next_paint:
+                await asyncio.sleep(0.001)
+                self.listing.catch_up(_SLICE)
+                self.table.follow_rows()
+                self._behind.set()

@@ -1,0 +1,209 @@
+"""The cluster's nodes, as a table or as a grid that holds a thousand."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.geometry import Size
+
+from pbstui.cluster import operations
+from pbstui.cluster.job import Job
+from pbstui.cluster.live import Changes
+from pbstui.cluster.node import Node
+from pbstui.screens.browser import Browser
+from pbstui.screens.jobs.columns import state_label
+from pbstui.screens.nodes.add import open_add_form
+from pbstui.screens.nodes.looks import COLUMNS, FIELDS, LOOKS, TILE_WIDTHS, meters, tile
+from pbstui.screens.objects import attribute_lines, confirm_removal, open_edit_form
+from pbstui.screens.widgets.form import Entry, Form, Values
+from pbstui.screens.widgets.grid import Grid, Shape
+from pbstui.screens.widgets.lines import Scroller, set_title
+from pbstui.screens.widgets.words import (
+    MUTED,
+    Part,
+    aligned,
+    command,
+    counted,
+    heading,
+    paragraphs,
+    text,
+)
+
+
+class NodesScreen(Browser[Node]):
+    SCOPES = ("list", "nodes", "marks")
+    TAB = "Nodes"
+    EXAMPLE = "text  state:down,offline  host:n3  job:12"
+
+    def __init__(self) -> None:
+        super().__init__(COLUMNS, FIELDS)
+        self.grid = Grid(self._plan, self._tile, lambda cell: "")
+        self.grid.add_class("pane", "padded")
+        self.grid.display = False
+
+    @property
+    def scroller(self) -> Scroller:
+        return self.grid if self.grid.display else self.table
+
+    def body(self) -> ComposeResult:
+        with Horizontal(id="body"):
+            yield from (self.table, self.grid, self.side)
+
+    def items(self) -> Iterable[Node]:
+        return self.live.nodes.values()
+
+    def key(self, row: Node) -> str:
+        return row.name
+
+    def changed(self, changes: Changes) -> None:
+        if changes.nodes:
+            self.show()
+
+    def show(self) -> None:
+        super().show()
+        self._draw_grid()
+
+    def redraw(self) -> None:
+        if self.grid.display and self.grid.cursor != self.table.cursor:
+            self.table.go_to(self.grid.cursor)
+        super().redraw()
+        self.grid.empty = self.table.empty
+        set_title(self.grid, self.title_line())
+
+    def title_line(self) -> Text:
+        counts = Counter(node.condition for node in self.live.nodes.values())
+        return text(
+            super().title_line(),
+            *(
+                (f"  {look.sign} {counts[word]:,} {word}", look.style)
+                for word, look in LOOKS.items()
+                if counts[word]
+            ),
+        )
+
+    def remark(self) -> Text:
+        node = self.table.current
+        if node is None or not self.grid.display:
+            return text(node.comment if node else "")
+        cpus = (
+            f"{node.cpus.used:.0f}/{node.cpus.total:.0f} cpus, {counted(len(node.job_ids), 'job')}"
+        )
+        return text(
+            (node.name, "bold default"),
+            "  ",
+            LOOKS[node.condition].label,
+            f"  {cpus}  {node.comment}",
+        )
+
+    def when_empty(self) -> tuple[str, str]:
+        return "No nodes", self.suggest("nodes.add", "add hosts; each needs only sshd and Python")
+
+    def describe(self, row: Node, width: int) -> list[Text]:
+        lines = [
+            LOOKS[row.condition].label,
+            *paragraphs(row.comment, width, "italic"),
+            text(),
+            *meters(row, width),
+        ]
+        if row.job_ids:
+            known = [self.live.latest(job := Job({"id": job_id})) or job for job_id in row.job_ids]
+            rows: list[list[Part]] = [
+                [job.short_id, job.name[:20], (job.owner, MUTED), state_label(job)] for job in known
+            ]
+            lines += [text(), heading(counted(len(rows), "job"), width), *aligned(rows)]
+        attributes = {name: value for name, value in row.status.items() if name != "jobs"}
+        return [*lines, text(), heading("Attributes", width), *attribute_lines(attributes, width)]
+
+    def do_grid(self) -> None:
+        self.grid.display, self.table.display = self.table.display, self.grid.display
+        self._draw_grid()
+
+    def do_left(self) -> None:
+        self.grid.go_to(self.grid.cursor - 1)
+
+    def do_right(self) -> None:
+        self.grid.go_to(self.grid.cursor + 1)
+
+    def do_mark(self) -> None:
+        super().do_mark()
+        self.grid.refresh()
+
+    def do_mark_all(self) -> None:
+        super().do_mark_all()
+        self.grid.refresh()
+
+    def acted(self) -> None:
+        super().acted()
+        self.grid.refresh()
+
+    async def do_jobs(self) -> None:
+        await self.shell.list_jobs(
+            "node:" + ",".join(dict.fromkeys(node.host for node in self._picked()))
+        )
+
+    async def do_add(self) -> None:
+        await open_add_form(self.shell)
+
+    async def do_offline(self) -> None:
+        nodes = self._picked()
+
+        def preview(values: Values) -> list[Text]:
+            effect = (
+                f"No new job starts there. {counted(_job_count(nodes), 'running job')} will go on."
+            )
+            return [
+                text(effect),
+                command(operations.take_offline(nodes[0].name, values.get("comment", "")).command),
+            ]
+
+        async def submit(values: Values) -> None:
+            await form.close()
+            self.acted()
+            changes = [
+                operations.take_offline(node.name, values.get("comment", "")) for node in nodes
+            ]
+            await self.shell.perform(changes, "Took offline", "node")
+
+        what = counted(len(nodes), "node") if nodes[1:] else nodes[0].name
+        entries = [Entry("comment", help="Why, for whoever finds it offline")]
+        await self.shell.open(
+            form := Form(f"Take {what} offline", "take offline", entries, preview, submit)
+        )
+
+    async def do_clear(self) -> None:
+        changes = [operations.bring_online(node.name) for node in self._picked()]
+        self.acted()
+        await self.shell.perform(changes, "Cleared", "node")
+
+    async def do_edit(self) -> None:
+        await open_edit_form(self, "node", [node.status for node in self._picked()])
+
+    async def do_remove(self) -> None:
+        nodes = self._picked()
+        await confirm_removal(self, "node", [node.name for node in nodes], _job_count(nodes))
+
+    def _picked(self) -> list[Node]:
+        return [node for node in self.items() if node.name in self.marks] or [self.chosen()]
+
+    def _draw_grid(self) -> None:
+        if self.grid.display:
+            self.grid.redraw()
+            self.grid.go_to(self.table.cursor)
+
+    def _plan(self, room: Size) -> Shape:
+        """The largest tiles with which all nodes show."""
+        count = len(self.table.rows)
+        shapes = [Shape(count, max(room.width // width, 1), width) for width in TILE_WIDTHS]
+        return next((shape for shape in shapes if shape.rows <= room.height), shapes[-1])
+
+    def _tile(self, cell: int) -> Part:
+        node = self.table.rows[cell]
+        return tile(node, self.grid.shape.cell_width, node.name in self.marks)
+
+
+def _job_count(nodes: list[Node]) -> int:
+    return len({job_id for node in nodes for job_id in node.job_ids})

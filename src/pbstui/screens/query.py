@@ -1,0 +1,50 @@
+"""The filter of a list: `sim user:ann state:Q,H -queue:debug`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+Row = TypeVar("Row")
+# The words by which a row is known in each field. Plain text is looked for in the field "".
+# A field with None is the cluster's to apply.
+Fields = Mapping[str, Callable[[Row], Iterable[str]] | None]
+
+
+class Term(NamedTuple):
+    field: str
+    value: str
+    is_wanted: bool
+
+
+class Query(Generic[Row]):
+    """A row has to match every term. A field's value is a whole word, with `*` for anything."""
+
+    def __init__(self, typed: str, fields: Fields[Row]) -> None:
+        self.typed = typed.strip()
+        self.terms = [term for word in typed.split() if (term := _term(word, fields)).value]
+        self._tests = [
+            (words, _test(term), term.is_wanted)
+            for term in self.terms
+            if (words := fields[term.field])
+        ]
+
+    def matches(self, row: Row) -> bool:
+        return all(any(map(test, words(row))) == wanted for words, test, wanted in self._tests)
+
+
+def _term(word: str, fields: Fields[Row]) -> Term:
+    is_wanted = not word.startswith("-")
+    word = word.removeprefix("-")
+    field, colon, value = word.partition(":")
+    if colon and field and field.lower() in fields:
+        return Term(field.lower(), value, is_wanted)
+    return Term("", word, is_wanted)
+
+
+def _test(term: Term) -> Callable[[str], object]:
+    if not term.field:
+        return re.compile(re.escape(term.value), re.IGNORECASE).search
+    choices = (".*".join(map(re.escape, choice.split("*"))) for choice in term.value.split(","))
+    return re.compile("|".join(choices), re.IGNORECASE).fullmatch

@@ -1,0 +1,171 @@
+"""What every screen can ask of the app: the cluster, the keys, and a way to make changes."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from rich.text import Text
+from textual import events
+from textual.app import App
+from textual.screen import Screen
+
+from pbstui.cluster.interface import Cluster
+from pbstui.cluster.operations import Operation
+from pbstui.screens import themes
+from pbstui.screens.keymap import Keymap
+from pbstui.screens.preferences import Preferences
+from pbstui.screens.widgets.dialogs import Confirm, Notice
+from pbstui.screens.widgets.keyed import REFUSALS, Keyed, explain
+from pbstui.screens.widgets.words import MUTED, command, counted, pairs, paragraphs, text
+
+_PATIENCE = 0.5  # seconds for which later keys wait for an action to finish
+_AT_ONCE = 8  # requests of a bulk action
+
+
+class Shell(App[None]):
+    ENABLE_COMMAND_PALETTE = False  # the console's own shows keys and PBS commands
+    AUTO_FOCUS = None
+
+    def __init__(self, cluster: Cluster, keymap: Keymap, label: str) -> None:
+        """`label` stands in the header, to say that this is a demo or read-only."""
+        super().__init__(ansi_color=bool(os.environ.get("NO_COLOR")) or None)
+        self.cluster = cluster
+        self.keymap = keymap
+        self.label = label
+        self.preferences = Preferences.load()
+        self.message = text()  # the outcome of the last action
+        for theme in (themes.DARK, themes.LIGHT, themes.PLAIN):
+            self.register_theme(theme)
+        self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
+        self.apply_theme()
+
+    async def invoke(self, action_id: str) -> None:
+        """Do an action on the screen in front."""
+        raise NotImplementedError
+
+    async def list_jobs(self, query: str) -> None:
+        """Go to the job list, with this filter."""
+        raise NotImplementedError
+
+    async def leave(self) -> None:
+        """Quit, at the user's wish."""
+        raise NotImplementedError
+
+    def apply_theme(self) -> None:
+        chosen = themes.LIGHT if self.preferences.light else themes.DARK
+        self.theme = themes.PLAIN.name if self.ansi_color else chosen.name
+
+    def terminal_lent(self) -> AbstractContextManager[None]:
+        """While this lasts, another program has the terminal."""
+        return nullcontext() if self.is_headless else self.suspend()
+
+    async def on_event(self, event: events.Event) -> None:
+        # Textual hands keys to widgets, each with its own queue, so keys that are typed ahead
+        # can reach the wrong one. Here each key has had its effect before the next is looked at.
+        if isinstance(event, events.Key) and isinstance(screen := self.screen, Keyed):
+            key = event.character if event.is_printable and event.key != "space" else event.key
+            self.message = text()
+            await self.attempt(lambda: screen.press(str(key)))
+        else:
+            await super().on_event(event)
+
+    async def attempt(self, action: Callable[[], object]) -> None:
+        """Run an action and report its refusal. One that takes long goes on in the background."""
+
+        async def guarded() -> None:
+            try:
+                if inspect.isawaitable(outcome := action()):
+                    await outcome
+            except REFUSALS as error:
+                self.warn(explain(error))
+            finally:
+                finished.set_result(None)
+            self.redraw()
+
+        finished = asyncio.get_running_loop().create_future()
+        self.run_worker(guarded())
+        await asyncio.wait([finished], timeout=_PATIENCE)
+
+    def redraw(self) -> None:
+        for screen in self.screen_stack:
+            if isinstance(screen, Keyed) and screen.is_current and screen.is_mounted:
+                screen.redraw()
+
+    def say(self, message: Text) -> None:
+        self.message = message
+        self.redraw()
+
+    def warn(self, problem: str) -> None:
+        self.say(text(("✗ ", "bold red"), (problem, "red")))
+
+    def report(self, done: str, operation: Operation, others: int = 0) -> None:
+        more = (f" and {others:,} more", MUTED) if others else ""
+        self.say(text(("✓ ", "bold green"), done, "   ", command(operation.command), more))
+
+    async def open(self, screen: Screen[None]) -> None:
+        await self.push_screen(screen)
+        if isinstance(screen, Keyed):
+            await screen.until_ready()
+
+    async def close(self, screen: Screen[Any]) -> None:
+        """Leave a screen, and all that lie on top of it."""
+        while screen in self.screen_stack:
+            await self.pop_screen()
+
+    async def go_home(self) -> None:
+        """Leave every screen but the job list, which lies on Textual's own."""
+        while len(self.screen_stack) > 2:
+            await self.pop_screen()
+
+    async def perform(
+        self, operations: Sequence[Operation], verb: str, noun: str = "job"
+    ) -> set[str]:
+        """Make changes, then report and return the subjects that failed. `verb` is a past tense."""
+        failures: list[tuple[str, str]] = []
+        waiting = enumerate(operations)
+
+        async def work() -> None:
+            for number, operation in waiting:
+                if number % 500 == 499:
+                    self.say(text(f"{verb} {number + 1:,} of {len(operations):,}…"))
+                try:
+                    await self.cluster.perform(operation)
+                except REFUSALS as error:
+                    failures.append((operation.subject, explain(error)))
+
+        await asyncio.gather(*(work() for _ in operations[:_AT_ONCE]))
+        if not failures:
+            what = counted(len(operations), noun) if operations[1:] else operations[0].subject
+            self.report(f"{verb} {what}", operations[0], len(operations) - 1)
+        elif len(operations) == 1:
+            self.warn(": ".join(failures[0]))
+        else:
+            done = len(operations) - len(failures)
+            title = f"{verb} {done:,} of {counted(len(operations), noun)}; {len(failures):,} failed"
+            self.warn(title)
+            await self.open(Notice(title, lambda width: pairs(failures, width)))
+        return {subject for subject, _ in failures}
+
+    async def confirm(
+        self,
+        question: str,
+        consequence: str,
+        operations: Sequence[Operation],
+        then: Callable[[], Awaitable[object]],
+    ) -> None:
+        """Ask before changes that destroy work. The question starts with its verb."""
+
+        def draw(width: int) -> list[Text]:
+            lines = [*paragraphs(consequence, width), text()]
+            lines += [command(operation.command) for operation in operations[:5]]
+            if len(operations) > 5:
+                lines.append(text(f"  and {len(operations) - 5:,} more", style=MUTED))
+            return lines
+
+        verb = question.split()[0].lower()
+        await self.open(Confirm(question, draw, verb, then, dangerous=True))

@@ -1,0 +1,248 @@
+"""The frame of every full screen: header, body, status line and key bar."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import ClassVar, cast
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from pbstui.cluster.job import Job
+from pbstui.cluster.live import Changes
+from pbstui.screens.actions import Action
+from pbstui.screens.shell import Shell
+from pbstui.screens.widgets.header import header
+from pbstui.screens.widgets.keyed import REFUSALS, Field, Keyed, explain, key_hints
+from pbstui.screens.widgets.lines import Panel, Scroller, advice
+from pbstui.screens.widgets.table import Chosen
+from pbstui.screens.widgets.words import KEY, MUTED, spread, text, wrapped
+
+WIDE = 130  # columns from which there is room for a pane at the side
+
+_Answer = Callable[[str | None], Awaitable[None]]
+
+
+class View(Keyed):
+    SCOPES: ClassVar[tuple[str, ...]] = ()
+    TAB: ClassVar[str] = "Jobs"
+    POLL: ClassVar[float | None] = None  # seconds between loads, besides those after a change
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shell = cast(Shell, self.app)
+        self.cluster = self.shell.cluster
+        self.live = self.cluster.live
+        self.actions = self.shell.keymap.within((*self.SCOPES, "move", "app"))
+        self.failure = ""  # why the last load failed
+        self._stale = asyncio.Event()
+        self._loaded = asyncio.Event()
+        self._prompt = Field()
+        self._prompt_name = ""
+        self._answer: _Answer | None = None
+        self._typing: Callable[[str], None] | None = None
+
+    # What a screen fills in.
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    @property
+    def scroller(self) -> Scroller:
+        """What the keys for moving move."""
+        raise NotImplementedError
+
+    async def load(self) -> None:
+        """Fetch what the screen shows beyond the live state."""
+
+    def show(self) -> None:
+        """Bring the body up to date after a load."""
+
+    def changed(self, changes: Changes) -> None:
+        """The live state has changed, perhaps while another screen is in front."""
+
+    def tick(self) -> None:
+        """A second has passed."""
+
+    def remark(self) -> Text:
+        """The status line while no action has anything to report."""
+        return text()
+
+    def current_job(self) -> Job | None:
+        return None
+
+    def targets(self) -> list[Job]:
+        """The jobs that an action would change."""
+        return [job] if (job := self.current_job()) else []
+
+    def acted(self) -> None:
+        """An action on the targets is under way."""
+
+    # What it gets.
+
+    def compose(self) -> ComposeResult:
+        yield Panel(lambda width: header(self.shell, self.TAB, width), id="header")
+        yield from self.body()
+        yield Panel(self._status, id="status", fit=True)
+        with Horizontal(id="prompt"):
+            yield Panel(lambda _: [text(self._prompt_name, style=KEY)])
+            yield self._prompt
+        yield Panel(self._key_bar, id="keys")
+
+    def on_mount(self) -> None:
+        self.live.listeners.append(self._hear)
+        self.run_worker(self._keep_loading())
+        self.set_interval(1, self._tick)
+
+    def on_unmount(self) -> None:
+        self.live.listeners.remove(self._hear)
+
+    def on_screen_resume(self) -> None:
+        self.reload()
+
+    def on_cursor_moved(self) -> None:
+        self.redraw()
+
+    def on_chosen(self, event: Chosen) -> None:
+        self.app.simulate_key("enter")
+
+    def on_input_changed(self) -> None:
+        if self._answer and self._typing:
+            self._typing(self._prompt.value)
+
+    async def until_ready(self) -> None:
+        await self._loaded.wait()
+
+    def reload(self) -> None:
+        self._stale.set()
+
+    def nothing(self, headline: str, next_step: str = "") -> list[Text]:
+        """What to say in place of data, which may also be missing for another reason."""
+        if self.failure:
+            return advice("✗ This cannot be shown", self.failure)
+        if not (self._loaded.is_set() and self.live.synced):
+            return advice("Waiting for the engine…" if self.live.problem else "Loading…")
+        return advice(headline, next_step)
+
+    def key_of(self, action_id: str) -> str:
+        return self.shell.keymap.label(action_id)
+
+    def suggest(self, action_id: str, purpose: str) -> str:
+        """A sentence that names a key, if this user can use it."""
+        action = self.shell.keymap.actions.get(action_id)
+        is_usable = action and not self.cluster.obstacle(action.ability)
+        return f"Press {self.key_of(action_id)} to {purpose}. " if is_usable else ""
+
+    def ask(
+        self, name: str, example: str, answer: _Answer, typing: Callable[[str], None] | None = None
+    ) -> None:
+        """Read a line. `typing` gets it after each key, and `answer` at the end: None cancels."""
+        self._prompt_name, self._answer, self._typing = name, answer, typing
+        with self.prevent(Field.Changed):
+            self._prompt.value, self._prompt.placeholder = "", example
+        self.add_class("prompting")
+        self.set_focus(self._prompt)
+
+    async def press(self, key: str) -> None:
+        if self._answer is None or key in ("up", "down"):
+            for action in self.actions:
+                if key in action.keys:
+                    await self.shell.invoke(action.id)
+        elif key in ("enter", "escape", "ctrl+c"):
+            answer, self._answer = self._answer, None
+            self.remove_class("prompting")
+            self.set_focus(None)
+            await answer(self._prompt.value if key == "enter" else None)
+        else:
+            await self._prompt.press(key)
+
+    def is_useful(self, action: Action) -> bool:
+        """Whether an action deserves its place in the key bar just now."""
+        return not self.cluster.obstacle(action.ability)
+
+    async def do_back(self) -> None:
+        if len(self.app.screen_stack) > 2:
+            await self.shell.close(self)
+
+    @property
+    def page(self) -> int:
+        return self.scroller.page
+
+    async def step(self, lines: int) -> None:
+        self.scroller.step(lines)
+
+    async def do_up(self) -> None:
+        await self.step(-1)
+
+    async def do_down(self) -> None:
+        await self.step(1)
+
+    async def do_page_up(self) -> None:
+        await self.step(-self.page)
+
+    async def do_page_down(self) -> None:
+        await self.step(self.page)
+
+    async def do_first(self) -> None:
+        self.scroller.jump(to_end=False)
+
+    def do_last(self) -> None:
+        self.scroller.jump(to_end=True)
+
+    def _hear(self, changes: Changes) -> None:
+        self.changed(changes)
+        if self.is_current:
+            self.redraw()
+
+    def _tick(self) -> None:
+        if self.is_current:
+            self.tick()
+            self.redraw()
+
+    async def _keep_loading(self) -> None:
+        while True:
+            self._stale.clear()
+            began = time.monotonic()
+            if self.is_current or not self._loaded.is_set():
+                try:
+                    await self.load()
+                    self.failure = ""
+                except REFUSALS as error:
+                    self.failure = explain(error)
+                self._loaded.set()
+                self.show()
+                self.redraw()
+            # A cluster that is slow, or refuses, is asked less often.
+            await asyncio.sleep(min(3 * (time.monotonic() - began), 5) + 0.2 * bool(self.failure))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.POLL or (2 if self.failure else None)):
+                    await self._stale.wait()
+
+    def _status(self, width: int) -> Sequence[Text]:
+        if self.shell.message:
+            return wrapped(self.shell.message, width)[:3]
+        is_news = self.failure and not self.live.problem
+        line = text(f"✗ {self.failure}", style="red") if is_news else self.remark()
+        return [spread(text(line, style=MUTED), text(), width)]
+
+    def _key_bar(self, width: int) -> list[Text]:
+        if self._answer:
+            return [key_hints([("enter", "apply"), ("escape", "cancel")])]
+        keyed = {action.id: action for action in self.actions if action.keys}
+        always = (
+            {"app.back": "back"} if self is not self.app.screen_stack[1] else {"app.quit": "quit"}
+        )
+        always |= {"app.palette": "commands"} if width >= WIDE else {}
+        always |= {"app.help": "help"}
+        right = key_hints((keyed[id].keys[0], word) for id, word in always.items() if id in keyed)
+        room, hints = width - right.cell_len, []
+        for action in keyed.values():
+            if action.hint and self.is_useful(action):
+                room -= len(self.key_of(action.id)) + len(action.hint) + 3
+                if room >= 0:
+                    hints.append((action.keys[0], action.hint))
+        return [spread(key_hints(hints), right, width)]

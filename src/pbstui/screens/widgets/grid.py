@@ -1,0 +1,88 @@
+"""Many small cells with a cursor: an array's subjobs, or a cluster's nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.strip import Strip
+
+from pbstui.screens.widgets.lines import Scroller, notice, strip_of
+from pbstui.screens.widgets.table import Chosen, CursorMoved
+from pbstui.screens.widgets.words import MUTED, Part, fitted, text
+
+
+class Shape(NamedTuple):
+    cells: int = 0
+    columns: int = 1
+    cell_width: int = 1
+    margin: int = 0  # for each row's label
+
+    @property
+    def rows(self) -> int:
+        return -(-self.cells // self.columns)
+
+
+class Grid(Scroller):
+    def __init__(
+        self,
+        plan: Callable[[Size], Shape],
+        cell: Callable[[int], Part],
+        label: Callable[[int], str],
+    ) -> None:
+        """`plan` arranges the cells in the room there is, and `label` names a row's first cell."""
+        super().__init__()
+        self._plan, self._cell, self._label = plan, cell, label
+        self.shape = Shape()
+        self.cursor = 0
+        self.empty: Sequence[Text] = ()
+
+    def redraw(self) -> None:
+        self.shape = self._plan(Size(max(self.size.width - 1, 20), max(self.size.height, 1)))
+        self.cursor = max(min(self.cursor, self.shape.cells - 1), 0)
+        self.set_line_count(self.shape.rows)
+        self.refresh()
+
+    def go_to(self, cell: int) -> None:
+        self.refresh_line(self.cursor // self.shape.columns)
+        self.cursor = max(min(cell, self.shape.cells - 1), 0)
+        row = self.cursor // self.shape.columns
+        top = min(max(self.scroll_offset.y, row - self.size.height + 1), row)
+        self.scroll_target_y = self.scroll_y = top
+        self.refresh_line(row)
+
+    def step(self, lines: int) -> None:
+        row, column = divmod(self.cursor, self.shape.columns)
+        row = max(min(row + lines, self.shape.rows - 1), 0)
+        self.go_to(row * self.shape.columns + column)
+
+    def jump(self, to_end: bool) -> None:
+        self.go_to(self.shape.cells if to_end else 0)
+
+    def on_resize(self) -> None:
+        self.redraw()
+        self.go_to(self.cursor)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        column = (offset.x - self.shape.margin) // self.shape.cell_width
+        cell = (self.scroll_offset.y + offset.y) * self.shape.columns + column
+        if 0 <= column < self.shape.columns and cell < self.shape.cells:
+            self.go_to(cell)
+            self.post_message(Chosen() if event.chain == 2 else CursorMoved())
+
+    def render_line(self, y: int) -> Strip:
+        cells, columns, cell_width, margin = self.shape
+        first = (self.scroll_offset.y + y) * columns
+        if first >= cells:
+            return strip_of(text() if cells else notice(self.empty, y, self.size), self)
+        label = fitted(text(self._label(first) + " ", style=MUTED), margin, right=True)
+        line = text(label, *map(self._cell, range(first, min(first + columns, cells))))
+        if first <= self.cursor < first + columns:
+            start = margin + (self.cursor - first) * cell_width
+            line.stylize("reverse", start, start + max(cell_width - 1, 1))
+        return strip_of(line, self)

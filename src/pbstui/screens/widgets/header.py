@@ -1,0 +1,96 @@
+"""The two lines above every screen: where you are, the cluster's load, and what is wrong."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from pbstui.cluster.live import LiveState
+from pbstui.cluster.node import Share
+from pbstui.screens.keymap import key_label
+from pbstui.screens.shell import Shell
+from pbstui.screens.widgets.keyed import clickable
+from pbstui.screens.widgets.words import MUTED, counted, fitted, gauge, size, spread, tally, text
+
+
+def header(shell: Shell, tab: str, width: int) -> list[Text]:
+    live = shell.cluster.live
+    if live.problem:
+        banner = text(f" ✗ Reconnecting… {live.problem}")
+        return [_tabs(shell, tab, width), text(fitted(banner, width), style="bold reverse red")]
+    return [_tabs(shell, tab, width), _load(shell, width)]
+
+
+def troubles(live: LiveState) -> list[str]:
+    held = live.system_held.values()
+    counts = (
+        (len(held), "held subjob" if all(job.is_subjob for job in held) else "held job", ""),
+        (sum(node.is_down for node in live.nodes.values()), "node", " down"),
+        (len(live.failing_hooks), "failing hook", ""),
+    )
+    return [counted(count, noun) + rest for count, noun, rest in counts if count]
+
+
+def _tabs(shell: Shell, current: str, width: int) -> Text:
+    server, user, role = shell.cluster.live.identity
+    actions = [
+        action
+        for action in shell.keymap.actions.values()
+        if action.id.startswith("app.show_") and not shell.cluster.obstacle(action.ability)
+    ]
+
+    def tabs(gap: str) -> Text:
+        labels = []
+        for action in actions:
+            key = action.keys[0] if action.keys else ""
+            style = "bold underline" if action.title == current else MUTED
+            labels.append(
+                clickable(text((key_label(key), "blue"), " ", (action.title, style)), key)
+            )
+        return text(gap).join(labels)
+
+    name = text((" pbstui ", "bold reverse blue"), " ")
+    label = (f"{shell.label} ", "bold magenta") if shell.label else ""
+    place = text((f"{user}@", MUTED), (server, "bold"), (f" {role.name.lower()} ", MUTED))
+    designs = (
+        (text(name, " ", tabs("   ")), text(label, place if server else "")),
+        (text(name, tabs("  ")), text(label or (f"{server} ", "bold"))),
+        (text(" ", tabs("  ")), text(label or (f"{server} ", "bold"))),
+        (text(" ", tabs(" ")), text(label)),
+    )
+    fitting = (pair for pair in designs if pair[0].cell_len + pair[1].cell_len < width)
+    return spread(*next(fitting, designs[-1]), width)
+
+
+def _load(shell: Shell, width: int) -> Text:
+    live = shell.cluster.live
+    up = [node for node in live.nodes.values() if not node.is_down]
+    cpus = Share(sum(node.cpus.used for node in up), sum(node.cpus.total for node in up))
+    mem = Share(sum(node.mem.used for node in up), sum(node.mem.total for node in up))
+    counts = {state: count for state, count in live.counts.items() if len(state) == 1}
+    found = troubles(live)
+    key = shell.keymap.label("app.attention")
+
+    def alarm(words: list[str]) -> Text:
+        return clickable(text(f" {key} {' · '.join(words)} ", style="bold reverse yellow"), key)
+
+    def design(bar: int, with_mem: bool, words: bool) -> Text:
+        parts = [_meter("cpu", cpus, f"{cpus.used:,.0f}/{cpus.total:,.0f}", bar)]
+        if with_mem:
+            parts.append(_meter("mem", mem, f"{size(mem.used)}/{size(mem.total)}", bar))
+        return text(" ", text("   ").join([*parts, tally(counts, words)]))
+
+    designs = [
+        design(20, True, True),
+        design(8, True, True),
+        design(8, False, True),
+        design(6, False, False),
+    ]
+    right = alarm(found) if found else text()
+    if found[1:] and right.cell_len + designs[-1].cell_len >= width:
+        right = alarm([found[0], f"{len(found) - 1} more"])
+    fitting = (left for left in designs if left.cell_len + right.cell_len < width)
+    return spread(next(fitting, designs[-1]), right, width)
+
+
+def _meter(name: str, share: Share, figures: str, bar: int) -> Text:
+    return text((f"{name} ", MUTED), gauge(share.fraction, bar), " ", figures)

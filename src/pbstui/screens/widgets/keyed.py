@@ -1,0 +1,88 @@
+"""What full screens and dialogs have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Input
+
+from pbstui.cluster.interface import UnreachableError
+from pbstui.model.errors import PbsError
+from pbstui.screens.keymap import key_label
+from pbstui.screens.widgets.lines import Pager, Panel
+from pbstui.screens.widgets.words import KEY, MUTED, text
+
+_EDITING = {
+    binding.key: binding.action
+    for binding in Binding.make_bindings(Input.BINDINGS)
+    if binding.key != "enter"
+}
+
+
+class RefusedError(Exception):
+    """An action makes no sense here. The message says why, and what to do instead."""
+
+
+# What may go wrong in an action through no fault of the console's.
+REFUSALS = (PbsError, UnreachableError, RefusedError)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, PbsError) and error.hint:
+        return f"{error.message.strip()}: {error.hint}"
+    return str(error).strip()
+
+
+def clickable(line: Text, key: str) -> Text:
+    """The line, made to press a key when it is clicked."""
+    line.stylize(Style.from_meta({"key": key}))
+    return line
+
+
+def key_hints(hints: Iterable[tuple[str, str]]) -> Text:
+    return text("  ").join(
+        clickable(text((key_label(key), KEY), " ", (word, MUTED)), key) for key, word in hints
+    )
+
+
+class Keyed(Screen[None]):
+    """A screen that is given each key by the app."""
+
+    ALLOW_SELECT = False
+
+    async def press(self, key: str) -> None:
+        raise NotImplementedError
+
+    async def until_ready(self) -> None:
+        """Return once it has what it needs for the next key."""
+
+    def redraw(self) -> None:
+        for widget in self.walk_children():
+            if isinstance(widget, Panel | Pager):
+                widget.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if key := event.style.meta.get("key"):
+            self.app.simulate_key(key)
+
+
+class Field(Input):
+    """One line of text to edit."""
+
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(value, placeholder, compact=True, select_on_focus=False)
+        self.cursor_blink = False
+
+    async def press(self, key: str) -> None:
+        if len(key) == 1 or key == "space":
+            self.replace(" " if key == "space" else key, *self.selection)
+        elif key in _EDITING:
+            await self.run_action(_EDITING[key])
+
+    def validate_value(self, value: str) -> str:
+        return text(value).plain  # pasted escape bytes are spelled out
