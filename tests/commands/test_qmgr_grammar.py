@@ -33,7 +33,7 @@ def test_lines_become_statements():
         ),
         ("""s h h event = '""'""", ("set", "hook", ("h",), (("event", "=", ""),))),
         ("i h h type default 'a b'", ("import", "hook", ("h",), (), ("type", "default", "a b"))),
-        ("e h h type base64", ("export", "hook", ("h",), (), ("type", "base64", "-"))),
+        ("e h h type base64", ("export", "hook", ("h",), (), ("type", "base64", ""))),
         ("exit", ("quit",)),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from pbstui.commands.job_request import blame_option
 from pbstui.commands.options import Arguments, UsageError
 from pbstui.commands.program import complain
 from pbstui.model.errors import Code, PbsError
@@ -52,6 +53,7 @@ def try_job(
     try:
         act(engine, job)
     except PbsError as error:
+        blame_option(error)
         named = error.subject if error.subject[:1].isdigit() else full_id(engine, job_id)
         ending = f"tracejob '{named}' tells how it ended" if error.code is Code.FINISHED else ""
         complain(f"{engine.via}: {wording(error, named)}", error.hint or ending)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from pbstui.commands.each_job import for_each_job
-from pbstui.commands.job_request import SHARED_OPTIONS, attributes_of, blame_option, working_folder
+from pbstui.commands.job_request import SHARED_OPTIONS, attributes_of, working_folder
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
 from pbstui.commands.program import run
-from pbstui.model.errors import PbsError
-from pbstui.protocol.client import Client
 
 SYNTAX = Syntax(
     "qalter",
@@ -26,12 +24,9 @@ def _alter(arguments: Arguments) -> int:
     attributes = dict(pair for option in arguments.options for pair in attributes_of(*option))
     if not attributes:
         raise UsageError(hint="name something to change, such as -l walltime=2:00:00")
-
-    def alter(engine: Client, job: str) -> None:
-        try:
-            engine.call("alter", job=job, attributes=attributes, workdir=working_folder())
-        except PbsError as error:
-            blame_option(error)
-            raise
-
-    return for_each_job(SYNTAX.name, arguments.operands, alter)
+    request = {"attributes": attributes, "workdir": working_folder()}
+    return for_each_job(
+        SYNTAX.name,
+        arguments.operands,
+        lambda engine, job: engine.call("alter", job=job, **request),
+    )

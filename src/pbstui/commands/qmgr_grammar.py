@@ -177,7 +177,7 @@ def _transfer(scanner: _Scanner) -> tuple[str, str, str]:
     encoding = scanner.need(r"\S+", "default or base64")
     path = _unquoted(scanner.take(rf"""(?:{_QUOTED}|[^\s"'])+"""))
     scanner.end("the end; quote a path that has spaces")
-    return content_type, encoding, path or "-"
+    return content_type, encoding, path
 
 
 def _unquoted(value: str) -> str:

@@ -14,15 +14,18 @@ from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.client import Client
 
 _PARTS = {"application/x-python": "source", "application/x-config": "config"}
+_STANDARD_STREAM = ("", "-")
 _MAX_FILE = 8 * 1024 * 1024
 
 
 def read_import(words: tuple[str, ...], stdin: Iterator[str]) -> bytes:
     """The file's bytes. On standard input, base64 ends at an empty line."""
     _, encoding, path = words
-    if path == "-":
-        lines = takewhile(str.strip, stdin) if encoding == "base64" else stdin
-        return _bytes("".join(lines))
+    if path in _STANDARD_STREAM:
+        text = "".join(takewhile(str.strip, stdin) if encoding == "base64" else stdin)
+        if not text and not path:  # a forgotten file name must not empty the hook
+            raise CommandError("nothing to import", "name a file, or give it on standard input")
+        return _bytes(text)
     try:
         with open(path, "rb") as file:
             return file.read(_MAX_FILE + 1)
@@ -52,7 +55,7 @@ def export_hook(engine: Client, name: str, words: tuple[str, ...]) -> None:
     _, encoding, path = words
     if data and encoding == "base64":
         data = base64.b64encode(data) + b"\n"
-    if path == "-":
+    if path in _STANDARD_STREAM:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         return

@@ -1,0 +1,91 @@
+import signal
+import subprocess
+
+from tests.support import until
+
+
+def test_a_script_runs_with_its_directives_and_variables(site):
+    script = (
+        "\ufeff#!/bin/sh\r\n#PBS -o out -j oe -v A=script,B=script  # why\r\n"
+        'echo "$A|$B|$C|$D|$PBS_JOBNAME|$PBS_O_WORKDIR"\r\nexit 7\r\n'
+    )
+    (site.work / "my job.sh").write_bytes(script.encode())
+    env = {**site.env, "C": "a\nb", "D": "all"}
+    done = site.run("qsub", "-Wblock=true", "-V", "-v", "B='x,y',C", "my job.sh", env=env)
+    assert (done.returncode, done.stdout) == (7, "1.head\n")
+    assert (site.work / "out").read_text() == f"script|x,y|a\nb|all|my_job.sh|{site.work}\n"
+
+
+def test_precedence(site):
+    script = "#PBS -N a -N b -l walltime=1,cput=1 -A script\n#PBS -l walltime=2 -p 5 -r n\n"
+    job = site.job(site.qsub("-h", "-l", "cput=3", "-l", "cput=4", "-A", "typed", script=script))
+    expected = {
+        "Job_Name": "b",
+        "Resource_List.walltime": "00:00:01",
+        "Resource_List.cput": "00:00:04",
+        "Account_Name": "typed",
+        "Priority": 5,
+        "Rerunable": "False",
+        "Hold_Types": "u",
+        "Submit_arguments": "-h -l cput=3 -l cput=4 -A typed",
+    }
+    assert {name: job[name] for name in expected} == expected
+    assert site.qsub("-hz", "-C", "", script="#PBS nonsense") == ""
+
+
+def test_a_refusal_names_its_cause_and_submits_nothing(site):
+    for options, script, status, first_line, hint in [
+        ([], "\n#PBS -l select= 2", 1, "directive error: -l select= 2 (line 2)", "stray '2'"),
+        (
+            [],
+            "\n\n#PBS -l select=mem=x",
+            166,
+            "Illegal attribute or resource value select.mem",
+            "line 3",
+        ),
+        ([], "#PBS -p high", 2, "illegal -p value", "line 1"),
+        (["-N", "a b"], "#PBS -N fine", 2, "illegal -N value", "hint: Job_Name"),
+        (["-v", "NOT_SET"], "", 1, "cannot send environment with the job", "NOT_SET"),
+        (["-W", "depend=afterok:99"], "", 153, "Unknown Job Id 99.head", ""),
+        (["missing.sh"], "", 1, "script file:: No such file or directory", "missing.sh"),
+    ]:
+        done = site.run("qsub", *options, stdin=script)
+        assert (done.returncode, done.stderr.splitlines()[0]) == (status, f"qsub: {first_line}")
+        assert hint in done.stderr
+    assert site.items("jobs", finished=True) == []
+
+
+def blocked(site):
+    command = ["qsub", "-h", "-W", "block=true", "--", "/bin/sh", "-c", "exit 9"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    qsub = subprocess.Popen(command, env=site.env, cwd=site.work, **pipes)
+    return qsub, qsub.stdout.readline().strip()
+
+
+def test_a_blocking_qsub_outlasts_a_restart(site):
+    qsub, job = blocked(site)
+    site.crash()
+    assert "still waiting" in qsub.stderr.readline()
+    site.start()
+    site.ok("qrls", job)
+    qsub.communicate()
+    assert qsub.returncode == 9
+
+
+def test_a_blocking_qsub_ends_with_its_job_or_quietly_at_ctrl_c(site):
+    qsub, job = blocked(site)
+    site.ok("qdel", job)
+    assert f"qsub: {job} Job to be deleted at request of" in qsub.communicate()[1]
+    assert qsub.returncode == 3
+
+    qsub, job = blocked(site)
+    qsub.send_signal(signal.SIGINT)
+    assert (qsub.communicate()[1], qsub.returncode) == ("", -signal.SIGINT)
+    assert site.job(job)["job_state"] == "H"
+
+
+def test_an_array_writes_into_a_folder(site):
+    (site.work / "logs").mkdir()
+    array = site.qsub("-J", "1,3%1", "-o", "logs", "-j", "oe", script="echo $PBS_ARRAY_INDEX")
+    assert site.finished(array)["max_run_subjobs"] == 1
+    until(lambda: sorted(log.read_text() for log in site.work.glob("logs/*")) == ["1\n", "3\n"])
