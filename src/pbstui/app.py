@@ -48,6 +48,7 @@ class Console(Shell):
         self.jobs = JobsScreen()
         await self.push_screen(self.jobs)
         self.run_worker(self.cluster.follow())
+        self.set_interval(1, lambda: self.cluster.live.expire(self.cluster.now()))
         if self._keymap_fault:
             self.warn(f"The usual keys apply. {self._keymap_fault}")
         elif self.label == "demo":
@@ -67,8 +68,7 @@ class Console(Shell):
         self.jobs.set_filter(query)
 
     async def leave(self) -> None:
-        counts = self.cluster.live.counts
-        unfinished = sum(count for state, count in counts.items() if len(state) == 1)
+        unfinished = self.cluster.live.counts.total()
         if not (self._embeds and unfinished):
             self.exit()
             return

@@ -122,4 +122,5 @@ class LiveState:
         if job.is_finished or job.is_subjob:
             return
         for state, count in (job.subjob_counts if job.is_array else {job.state: 1}).items():
-            self.counts[state] += sign * count
+            if len(state) == 1:  # not an outcome such as done
+                self.counts[state] += sign * count

@@ -12,8 +12,8 @@ from rich.text import Text
 from pbstui.cluster.replies import LoggedRecord, RecordQuery
 from pbstui.screens.browser import Browser
 from pbstui.screens.query import Fields
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.keyed import RefusedError
-from pbstui.screens.widgets.table import Column
 from pbstui.screens.widgets.words import MUTED, Part, moment, pairs, paragraphs, text
 
 _KEPT = 2000  # the newest records that match
@@ -32,7 +32,8 @@ _TYPES = {
     "r": ("resumed", "green"),
 }
 # The fields that say most, in the order in which a row shows them.
-_TELLING = ("jobname", "user", "Exit_status", "exec_host", "updated_exec_host", "queue")
+_TELLING = ("jobname", "Exit_status", "user", "exec_host", "updated_exec_host", "queue")
+_DULL = ("group", "project", "ctime", "qtime", "etime", "start", "end", "session", "exec_vnode")
 
 # The cluster applies these terms of a filter, since it has all the records. Text is found here.
 _ASKED = {"type": "types", "job": "job", "user": "user", "day": "day"}
@@ -48,7 +49,7 @@ def _type(row: LoggedRecord) -> Part:
 
 
 def _message(row: LoggedRecord) -> Part:
-    fields = row.record.fields
+    fields = {name: value for name, value in row.record.fields.items() if name not in _DULL}
     names = sorted(
         fields, key=lambda name: _TELLING.index(name) if name in _TELLING else len(_TELLING)
     )
@@ -70,7 +71,7 @@ class AccountingScreen(Browser[LoggedRecord]):
                 "When", 14, lambda row: (moment(row.record.time)[5:], MUTED), lambda row: row.serial
             ),
             Column("Type", 11, _type),
-            Column("Job", 9, lambda row: row.record.id.partition(".")[0], widest=14),
+            Column("Job", 5, lambda row: row.record.id.partition(".")[0], widest=14),
             Column("Record", 20, _message, lambda row: row.record.message, widest=500),
         ]
         super().__init__(columns, _FIELDS)

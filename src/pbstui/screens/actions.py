@@ -70,7 +70,7 @@ ACTIONS = (
     _look("job.details", "i", "All attributes", "qstat -f ID"),
     _look("job.script", "v", "View the script", needs="script"),
     _look("job.array", "M", "Array map", "qstat -t ID", needs="array"),
-    _change("job.force_delete", "D", "Delete without waiting for its nodes", "qdel -W force ID",
+    _change("job.force_delete", "D", "Delete, even if its nodes are down", "qdel -W force ID",
             needs="delete"),
     _change("job.rerun", "R", "Rerun", "qrerun ID", needs="rerun"),
     _change("job.signal", "K", "Signal, suspend or resume", "qsig -s SIGNAL ID", needs="signal"),
@@ -134,7 +134,7 @@ ACTIONS = (
 
     _change("queues.enable", "x", "Take new jobs, or refuse them", "qmgr -c 'set queue ...'",
             "enable/disable", needs="manage"),
-    _change("queues.start", "z", "Start its jobs, or stop starting them",
+    _change("queues.start", "z", "Start or stop the queue",
             "qmgr -c 'set queue ...'", "start/stop", needs="manage"),
     _look("queues.jobs", "J", "List the queue's jobs", "qstat QUEUE", "jobs"),
 
@@ -152,10 +152,10 @@ ACTIONS = (
             needs="add_node"),
 
     _look("list.filter", "/", "Filter", "qselect", "filter"),
-    _look("list.open", "enter", "Open", "qstat -f, qmgr -c 'list ...'"),
+    _look("list.open", "enter", "Open", "qstat -f ID"),
     _look("list.sort", "S", "Sort"),
     _look("list.columns", "c", "Choose columns"),
-    _look("list.side", "p", "Show or hide the details beside the list"),
+    _look("list.side", "p", "Show or hide the side pane"),
 
     _look("marks.mark", "space", "Mark or unmark"),
     _look("marks.mark_all", "* ctrl+a", "Mark all that is listed, or none"),
@@ -167,7 +167,7 @@ ACTIONS = (
     _look("move.first", "home g", "To the top"),
     _look("move.last", "end G", "To the bottom"),
 
-    _change("app.submit", "s", "Submit a job", "qsub", needs="submit"),
+    _change("app.submit", "s", "Submit a job", "qsub", "submit", needs="submit"),
     _look("app.attention", "!", "What needs attention"),
     _look("app.show_jobs", "1", "Jobs", "qstat"),
     _look("app.show_nodes", "2", "Nodes", "pbsnodes -a"),
@@ -178,7 +178,7 @@ ACTIONS = (
     _look("app.show_accounting", "7", "Accounting", needs="accounting"),
     _look("app.palette", ": ctrl+p", "Command palette"),
     _look("app.theme", "T", "Switch between dark and light"),
-    _look("app.back", "escape", "Back, or clear the marks or the filter"),
+    _look("app.back", "escape", "Back, or clear marks or filter"),
     _look("app.help", "?", "Help"),
     _look("app.quit", "q ctrl+c", "Quit"),
 )

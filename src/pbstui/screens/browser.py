@@ -12,11 +12,12 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from pbstui.screens.query import Fields, Query
-from pbstui.screens.view import WIDE, View
+from pbstui.screens.view import View
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.dialogs import Checklist, Choice, Notice, Picker
-from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.keyed import WIDE, RefusedError
 from pbstui.screens.widgets.lines import Pager, Scroller, advice, set_title
-from pbstui.screens.widgets.table import Column, ListedRows, Table
+from pbstui.screens.widgets.table import ListedRows, Table
 from pbstui.screens.widgets.words import MUTED, text
 
 Row = TypeVar("Row")
@@ -129,6 +130,7 @@ class Browser(View, Generic[Row]):
 
         async def answer(typed: str | None) -> None:
             self.set_filter(before if typed is None else typed)
+            await self.until_ready()
 
         self.ask("/", self.EXAMPLE, answer, self.set_filter)
 

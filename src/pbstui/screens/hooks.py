@@ -15,10 +15,10 @@ from pbstui.cluster.job import Status
 from pbstui.cluster.replies import HookReport
 from pbstui.screens.objects import attribute_lines
 from pbstui.screens.settings import ObjectsScreen, number_column, plain_column
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.dialogs import Confirm
 from pbstui.screens.widgets.keyed import REFUSALS, RefusedError, explain
 from pbstui.screens.widgets.source import numbered_source
-from pbstui.screens.widgets.table import Column
 from pbstui.screens.widgets.words import MUTED, Part, counted, heading, paragraphs, text
 
 _NEW_SOURCE = "import pbs\n\nevent = pbs.event()\nevent.accept()\n"

@@ -20,8 +20,8 @@ from pbstui.screens.objects import (
     open_create_form,
     open_edit_form,
 )
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.keyed import RefusedError
-from pbstui.screens.widgets.table import Column
 from pbstui.screens.widgets.words import MUTED, Part, pairs, paragraphs, text
 
 _FLAGS = {
@@ -126,6 +126,9 @@ class QueuesScreen(ObjectsScreen):
             ]
         )
 
+    def remark(self) -> Text:
+        return text(str((self.table.current or {}).get("comment", "")))
+
     async def do_enable(self) -> None:
         await self.flip("enabled", ("Enabled", "Disabled"))
 
@@ -218,7 +221,7 @@ class ServerScreen(Browser[str]):
         columns = [
             Column[str]("Attribute", 26, str, widest=32),
             Column[str]("Value", 20, self._value, widest=60),
-            Column[str]("Meaning", 24, lambda name: (_help(name), MUTED), widest=200, spare=1),
+            Column[str]("Meaning", 36, lambda name: (_help(name), MUTED), widest=200, spare=1),
         ]
         super().__init__(columns, {"": lambda name: (name, text(self._value(name)).plain)})
         self._server: Status = {}
@@ -246,6 +249,9 @@ class ServerScreen(Browser[str]):
 
     def when_empty(self) -> tuple[str, str]:
         return "The server has no settings", ""
+
+    def remark(self) -> Text:
+        return text(_help(self.table.current or ""))
 
     async def do_edit(self) -> None:
         name = self.chosen()

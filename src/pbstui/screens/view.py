@@ -17,12 +17,10 @@ from pbstui.cluster.live import Changes
 from pbstui.screens.actions import Action
 from pbstui.screens.shell import Shell
 from pbstui.screens.widgets.header import header
-from pbstui.screens.widgets.keyed import REFUSALS, Field, Keyed, explain, key_hints
+from pbstui.screens.widgets.keyed import REFUSALS, WIDE, Field, Keyed, explain, key_hints
 from pbstui.screens.widgets.lines import Panel, Scroller, advice
 from pbstui.screens.widgets.table import Chosen
 from pbstui.screens.widgets.words import KEY, MUTED, spread, text, wrapped
-
-WIDE = 130  # columns from which there is room for a pane at the side
 
 _Answer = Callable[[str | None], Awaitable[None]]
 
@@ -162,7 +160,7 @@ class View(Keyed):
 
     def is_useful(self, action: Action) -> bool:
         """Whether an action deserves its place in the key bar just now."""
-        return not self.cluster.obstacle(action.ability)
+        return action.scope != "app" and not self.cluster.obstacle(action.ability)
 
     async def do_back(self) -> None:
         if len(self.app.screen_stack) > 2:

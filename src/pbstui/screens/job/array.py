@@ -6,7 +6,7 @@ from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Container, Vertical
 from textual.geometry import Size
 
 from pbstui.cluster import operations
@@ -46,6 +46,7 @@ class ArrayScreen(JobView):
         super().__init__(job)
         self.map = ArrayMap(ArrayReport(IndexSet(), {}, []))
         self.grid = Grid(self._plan, self._cell, self._label)
+        self._notes = Panel(self._draw_notes, id="array-notes")
         self.bucket = 1
         self._zoom: int | None = None  # the bucket size, once the user has chosen one
         self._sizes = [1]
@@ -61,11 +62,11 @@ class ArrayScreen(JobView):
         return self.grid
 
     def body(self) -> ComposeResult:
-        with Vertical(classes="pane padded"):
+        with Vertical(classes="pane"):
             yield Panel(self._legend, id="legend")
-            yield self.grid
-            yield Panel(self._failures, fit=True)
-            yield Panel(self._at_cursor, id="at-cursor")
+            with Container(id="map"):
+                yield self.grid
+                yield self._notes
 
     def changed(self, changes: Changes) -> None:
         self._is_map_stale |= any(job.number == self.job.number for job in changes.jobs)
@@ -275,34 +276,32 @@ class ArrayScreen(JobView):
     def _cell(self, cell: int) -> Part:
         bounds = self.map.bounds(cell, self.bucket)
         look = job_look(self.map.state(*bounds))
-        return (
-            (f"{look.sign}•", f"bold underline {look.style}")
-            if self._selection.count(*bounds)
-            else (f"{look.sign} ", look.style)
-        )
+        is_selected = self._selection.count(*bounds)
+        return f"{look.sign} ", f"reverse {look.style}" if is_selected else look.style
 
     def _legend(self, width: int) -> list[Text]:
         if not len(self.map):
             return []
         counts = self.map.counts(*self.map.bounds(0, len(self.map)))
         scale = f"{self.bucket:,} to a cell" if self.bucket > 1 else ""
-        selected = f"• {len(self._selection):,} selected  " if len(self._selection) else ""
+        selected = f"{len(self._selection):,} selected  " if len(self._selection) else ""
         right = text((selected, "magenta"), (scale, MUTED))
         return [
             spread(tally(counts, tally(counts).cell_len + right.cell_len < width), right, width)
         ]
 
-    def _failures(self, width: int) -> list[Text]:
-        return failure_table(self.map.report, self._group, width, max(self.app.size.height // 7, 3))
-
-    def _at_cursor(self, width: int) -> list[Text]:
+    def _draw_notes(self, width: int) -> list[Text]:
         if not len(self.map):
             return []
+        room = self._notes.size.height
+        lines = failure_table(self.map.report, self._group, width, max(room // 3, 2))
+        lines += [text()] if lines and room > 20 else []
         first, last = self.map.bounds(self.grid.cursor, self.bucket)
-        lines = []
         if first != last:
-            lines = [heading(f"Subjobs {first}–{last}", width), tally(self.map.counts(first, last))]
+            lines += [
+                heading(f"Subjobs {first}–{last}", width),
+                tally(self.map.counts(first, last)),
+            ]
         if self._fetched and (first == last or self._fetched.outcome in ("H", "failed")):
-            room = self.query_one("#at-cursor").size.height - len(lines)
-            lines += attempts(self._fetched, self._events, self.cluster.now(), width, room)
-        return lines or [heading(f"Subjob {first}", width)]
+            lines += attempts(self._fetched, self._events, self.cluster.now(), width)
+        return lines

@@ -22,6 +22,7 @@ from pbstui.screens.widgets.words import (
     moment,
     some,
     text,
+    wrapped,
 )
 
 
@@ -51,8 +52,7 @@ def failure_table(report: ArrayReport, chosen: Failure | None, width: int, most:
             ),
             (f"{len(group.indices):,}", "bold"),
             group.node or ("no node", MUTED),
-            "" if group.exit_status is None else f"exit {group.exit_status}",
-            text(group.cause, (f"  [{str(group.indices)[:200]}]", MUTED)),
+            text(_cause(group), (f"  [{str(group.indices)[:200]}]", MUTED)),
         ]
         for number, group in enumerate(groups[first : first + most], first)
     ]
@@ -63,7 +63,12 @@ def failure_table(report: ArrayReport, chosen: Failure | None, width: int, most:
     ]
 
 
-def attempts(subjob: Job, events: Sequence[Event], now: float, width: int, room: int) -> list[Text]:
+def _cause(group: Failure) -> str:
+    status = "" if group.exit_status is None else f"exit status {group.exit_status}"
+    return group.cause if status in group.cause else f"{group.cause} ({status})"
+
+
+def attempts(subjob: Job, events: Sequence[Event], now: float, width: int) -> list[Text]:
     """A subjob's state, and why each attempt ended. Equal reasons in a row share a line."""
     facts = [
         f"run_count {subjob.status.get('run_count', 0)}",
@@ -75,13 +80,12 @@ def attempts(subjob: Job, events: Sequence[Event], now: float, width: int, room:
         text(state_label(subjob), "  ", (" · ".join(filter(None, facts)), MUTED)),
     ]
     ended = [event for event in reversed(events) if event["kind"] in ("start_failed", "requeued")]
-    rows: list[list[Part]] = []
     for reason, alike in groupby(ended, key=lambda event: event["data"]["reason"]):
         run = list(alike)
         latest, earliest = (run[end]["data"]["run_count"] for end in (0, -1))
         nodes = sorted({event["data"]["node"] for event in run})
         where = some(nodes, 2) if len(nodes) < 3 else counted(len(nodes), "node")
         number = f"attempts {earliest}–{latest}" if run[1:] else f"attempt {latest}"
-        rows.append([(number, "yellow"), (moment(run[0]["time"], now), MUTED), where, reason])
-    lines += aligned(rows[: max(room - len(lines), 0)])
+        when = f" on {where} at {moment(run[0]['time'], now)}  "
+        lines += wrapped(text((number, "yellow"), (when, MUTED), reason), width)
     return [fitted(line, width) for line in lines]

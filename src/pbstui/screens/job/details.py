@@ -12,7 +12,7 @@ from pbstui.model.job_attributes import JOB
 from pbstui.screens.entries import shown
 from pbstui.screens.job.view import JobDocument
 from pbstui.screens.jobs.summary import summary
-from pbstui.screens.view import WIDE
+from pbstui.screens.widgets.keyed import WIDE
 from pbstui.screens.widgets.source import numbered_source
 from pbstui.screens.widgets.words import (
     MUTED,

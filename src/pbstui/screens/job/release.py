@@ -14,9 +14,10 @@ from pbstui.cluster.operations import Operation
 from pbstui.cluster.replies import HostUsage, ReleasePlan
 from pbstui.model.values import Kind, Value
 from pbstui.screens.job.view import JobView
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.lines import Panel, Scroller
-from pbstui.screens.widgets.table import Chosen, Column, ListedRows, Table
+from pbstui.screens.widgets.table import Chosen, ListedRows, Table
 from pbstui.screens.widgets.words import (
     MUTED,
     Part,
@@ -119,6 +120,7 @@ class ReleaseScreen(JobView):
         is_first = not len(self.table.rows)
         self.table.empty = self.nothing("The job holds no nodes")
         self.table.show(ListedRows(self._vnodes, lambda vnode: vnode.name))
+        self.table.styles.max_height = len(self._vnodes) + 2 if self._vnodes else None
         if is_first:
             self.table.go_to(
                 next((n for n, vnode in enumerate(self._vnodes) if vnode.is_free_to_go), 0)

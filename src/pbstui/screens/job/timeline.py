@@ -16,10 +16,11 @@ from pbstui.screens.entries import shown
 from pbstui.screens.job.phases import phase_chart, phases
 from pbstui.screens.job.view import JobView
 from pbstui.screens.jobs.forms import confirm_alter
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.dialogs import Notice
 from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.lines import Panel, Scroller
-from pbstui.screens.widgets.table import Column, ListedRows, Table
+from pbstui.screens.widgets.table import ListedRows, Table
 from pbstui.screens.widgets.words import (
     MUTED,
     Part,
@@ -29,8 +30,10 @@ from pbstui.screens.widgets.words import (
     pairs,
     paragraphs,
     text,
+    wrapped,
 )
 
+_FRAME = 23  # columns for the border, the gaps and the kind of event
 _LOOKS = {
     "queued": ("○", "blue"),
     "altered": ("✎", "magenta"),
@@ -50,7 +53,7 @@ _LOOKS = {
 
 
 class Line(NamedTuple):
-    """An event takes a line, and an alter one for each attribute."""
+    """One of the lines that an event takes. An alter starts a new one for each attribute."""
 
     serial: int
     part: int
@@ -103,14 +106,19 @@ class TimelineScreen(JobView):
         self._events: list[Event] = []
         self.table = Table[Line](
             [
-                Column("When", 8, self._when, widest=8),
+                Column(
+                    "When",
+                    4,
+                    lambda line: ("" if line.part else self._when(line.event), MUTED),
+                    whole=True,
+                ),
                 Column("Event", 11, _kind),
-                Column("What", 32, lambda line: line.what, widest=120),
+                Column("What", 4, lambda line: line.what, whole=True),
                 Column(
                     "Who",
-                    14,
+                    3,
                     lambda line: ("" if line.part else _author(line.event), MUTED),
-                    widest=30,
+                    widest=60,
                 ),
             ]
         )
@@ -128,10 +136,18 @@ class TimelineScreen(JobView):
         self._events = await self.cluster.history(self.job.id)
 
     def show(self) -> None:
+        columns = (
+            [len(self._when(event)) for event in self._events],
+            [len(_author(event)) for event in self._events],
+        )
+        when, who = (max(lengths, default=0) for lengths in columns)
+        room = self.size.width - when - min(max(who, 3), self.size.width // 5) - _FRAME
         lines = [
             Line(serial, part, event, what)
             for serial, event in enumerate(self._events)
-            for part, what in enumerate(_what(event))
+            for part, what in enumerate(
+                piece for line in _what(event) for piece in wrapped(line, room)
+            )
         ]
         was_at_end = self.table.cursor >= len(self.table.rows) - 1
         self.table.empty = self.nothing("Nothing has happened to it yet")
@@ -139,13 +155,13 @@ class TimelineScreen(JobView):
         if was_at_end:
             self.table.go_to(len(lines))
 
+    def on_resize(self) -> None:
+        self.table.set_columns(self.table.columns)
+        self.show()
+
     def remark(self) -> Text:
         line = self.table.current
-        return (
-            text(moment(line.event["time"]), "  ", _author(line.event), "  ", line.what)
-            if line
-            else text()
-        )
+        return text(moment(line.event["time"]), "  ", _author(line.event)) if line else text()
 
     def is_useful(self, action: Action) -> bool:
         if action.id == "timeline.revert":
@@ -187,9 +203,10 @@ class TimelineScreen(JobView):
             raise RefusedError("The old values of variables are not kept.")
         await confirm_alter(self, [self.job.id], values, "Revert")
 
-    def _when(self, line: Line) -> Part:
-        when = moment(line.event["time"], self.cluster.now())
-        return "" if line.part else (when if len(when) == 8 else when[5:10], MUTED)
+    def _when(self, event: Event) -> str:
+        """The time; on another day, the day and the minute."""
+        when = moment(event["time"], self.cluster.now())
+        return when[5:16] if " " in when else when
 
     def _chart(self, width: int) -> list[Text]:
         rows = max(self.app.size.height // 4, 3)

@@ -175,8 +175,10 @@ class JobActions:
             for job in self._jobs
         )
         names = some([job.short_id for job in self._jobs])
-        arrays = ", subjobs counted" if any(job.is_array for job in self._jobs) else ""
-        sentence = f"This touches {counted(total, 'job')}{arrays}: {names}."
+        noun = "subjob" if all(job.is_array or job.is_subjob for job in self._jobs) else "job"
+        sentence = f"This touches {counted(total, noun)}" + (
+            f": {names}." if self._jobs[1:] else "."
+        )
         return f"{sentence} {counted(running, 'running job')} {fate}." if running else sentence
 
     def _each(self, operation: Callable[[Job], Operation]) -> list[Operation]:

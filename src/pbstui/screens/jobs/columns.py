@@ -9,7 +9,7 @@ from rich.text import Text
 from pbstui.cluster.job import Job
 from pbstui.model.resources import BUILT_IN
 from pbstui.screens.query import Fields
-from pbstui.screens.widgets.table import Column
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.words import (
     MUTED,
     Part,
@@ -122,13 +122,14 @@ def job_columns(now: Callable[[], float], is_expanded: Callable[[Job], bool]) ->
         return _STATE_ORDER.index(job.outcome) if job.outcome in _STATE_ORDER else -1
 
     def note(job: Job) -> Part:
-        return some(job.hosts, 4) if job.state in ("R", "S", "E") else (job.text("comment"), MUTED)
+        has_run = job.hosts and job.outcome in ("R", "S", "E", "done", "failed")
+        return some(job.hosts, 4) if has_run else (job.text("comment"), MUTED)
 
     return [
-        Column("ID", 7, lambda job: job.short_id, lambda job: job.number),
-        Column("Name", 12, name, lambda job: job.name, widest=26),
-        Column("User", 6, lambda job: job.owner, widest=10, spare=1),
-        Column("Queue", 7, lambda job: job.text("queue"), widest=10, spare=3),
+        Column("ID", 4, lambda job: job.short_id, lambda job: job.number, whole=True),
+        Column("Name", 13, name, lambda job: job.name, widest=40),
+        Column("User", 6, lambda job: job.owner, widest=16, spare=1),
+        Column("Queue", 7, lambda job: job.text("queue"), widest=16, spare=3),
         Column("State", 11, state_label, state_rank),
         _quantity("Nodes", "Resource_List.nodect", "{:.0f}".format, spare=7),
         _quantity("CPUs", "Resource_List.ncpus", "{:.0f}".format, spare=4),

@@ -49,6 +49,10 @@ class JobListing:
         return bool(self._changed or self._backlog)
 
     @property
+    def is_sorting(self) -> bool:
+        return bool(self._backlog)
+
+    @property
     def jobs(self) -> Iterable[Job]:
         """All that is listed, but for subjobs."""
         return self._jobs.values()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 
 from rich.text import Text
 
@@ -27,7 +26,7 @@ _FRESH = 1.5  # seconds for which a row is tinted after its state has changed
 
 
 class JobsScreen(Browser[Job]):
-    SCOPES = ("job", "list", "jobs", "marks")
+    SCOPES = ("list", "job", "jobs", "marks")
     EXAMPLE = "text  user:ann  state:Q,H  queue:workq  node:n3  -name:test*"
 
     def __init__(self) -> None:
@@ -56,7 +55,9 @@ class JobsScreen(Browser[Job]):
         return "No jobs", step
 
     def title_line(self) -> Text:
-        notes = ["with finished"] * self.live.keeps_finished + ["sorting…"] * self.listing.is_behind
+        notes = ["with finished"] * self.live.keeps_finished + [
+            "sorting…"
+        ] * self.listing.is_sorting
         return text(super().title_line(), *((f"  {note}", MUTED) for note in notes))
 
     def listed_count(self) -> int:
@@ -72,7 +73,7 @@ class JobsScreen(Browser[Job]):
 
     def is_useful(self, action: Action) -> bool:
         is_apt = action.scope != "job" or applies(action, self.current_job(), bool(self.marks))
-        return is_apt and super().is_useful(action)
+        return is_apt and not self.cluster.obstacle(action.ability)
 
     def current_job(self) -> Job | None:
         job = self.table.current
@@ -105,9 +106,13 @@ class JobsScreen(Browser[Job]):
             self.listing.touch(changes.jobs)
             self._behind.set()
 
+    async def until_ready(self) -> None:
+        """Keys that are typed ahead of a new filter wait for its first match."""
+        while self.listing.is_sorting and not len(self.listing):
+            await asyncio.sleep(_SLICE)
+
     def tick(self) -> None:
         now = self.cluster.now()
-        self.live.expire(now)
         self._fresh = {job_id: at for job_id, at in self._fresh.items() if now - at < _FRESH}
         self.table.repaint()
 
@@ -129,7 +134,6 @@ class JobsScreen(Browser[Job]):
             self.listing.__getitem__, range(top, min(top + self.table.page, len(self.listing)))
         )
         self._on_screen = {job.id: job.state for job in rows}
-        self._fit_ids()
         if self.listing.unknown:
             self.reload()
         super().redraw()
@@ -171,16 +175,6 @@ class JobsScreen(Browser[Job]):
 
     def _is_expanded(self, job: Job) -> bool:
         return self.listing.is_expanded(job)
-
-    def _fit_ids(self) -> None:
-        """Widen the first column for the longest id yet: half an id is of no use."""
-        narrow = self.columns["ID"]
-        width = max((len(job_id.partition(".")[0]) for job_id in self._on_screen), default=0)
-        if width > narrow.width:
-            self.columns["ID"] = wide = replace(narrow, width=width)
-            self.table.set_columns(
-                [wide if each is narrow else each for each in self.table.columns]
-            )
 
     def _catch_up(self, seconds: float = _SLICE) -> None:
         self.listing.catch_up(seconds)

@@ -15,11 +15,12 @@ from pbstui.cluster.replies import HostAttempt
 from pbstui.model.hostlist import expand_hosts
 from pbstui.screens.shell import Shell
 from pbstui.screens.view import View
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.dialogs import Confirm, Notice
 from pbstui.screens.widgets.form import Entry, Form, Values
 from pbstui.screens.widgets.keyed import REFUSALS, RefusedError, explain
 from pbstui.screens.widgets.lines import Scroller, set_title
-from pbstui.screens.widgets.table import Column, ListedRows, Table
+from pbstui.screens.widgets.table import ListedRows, Table
 from pbstui.screens.widgets.words import (
     MUTED,
     Look,

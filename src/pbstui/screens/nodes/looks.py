@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from rich.text import Text
@@ -9,18 +10,18 @@ from rich.text import Text
 from pbstui.cluster.node import Node, Share
 from pbstui.model.values import Kind
 from pbstui.screens.query import Fields
-from pbstui.screens.widgets.table import Column
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.words import MUTED, Look, Part, fitted, gauge, pairs, size, some, text
 
 LOOKS = {
-    "full": Look("█", "full", "green"),
-    "in use": Look("▄", "in use", "cyan"),
-    "idle": Look("·", "idle", MUTED),
+    "full": Look("●", "full", "green"),
+    "in use": Look("◐", "in use", "cyan"),
+    "idle": Look("○", "idle", MUTED),
     "offline": Look("■", "offline", "yellow"),
     "down": Look("✗", "down", "red"),
 }
 TILE_WIDTHS = (24, 12, 2, 1)
-_LEVELS = "▁▂▃▄▅▆▇"
+_LEVELS = "·▁▂▃▄▅▆▇"
 
 
 def _short_ids(node: Node) -> list[str]:
@@ -48,13 +49,13 @@ def _note(node: Node) -> Part:
 
 
 COLUMNS: list[Column[Node]] = [
-    Column("Node", 10, lambda node: node.name, _in_number_order, widest=20),
+    Column("Node", 6, lambda node: node.name, _in_number_order, widest=20),
     Column("State", 9, lambda node: LOOKS[node.condition].label),
-    Column("CPUs", 16, _cpus, lambda node: node.cpus.fraction),
-    Column("Memory", 18, _mem, lambda node: node.mem.fraction, spare=2),
+    Column("CPUs", 12, _cpus, lambda node: node.cpus.fraction, whole=True),
+    Column("Memory", 14, _mem, lambda node: node.mem.fraction, whole=True, spare=2),
     Column("Load", 5, _load, lambda node: node.busy_cores or 0, right=True, spare=1),
     Column("Host", 10, lambda node: node.host, widest=20, optional=True),
-    Column("Jobs", 8, _note, lambda node: len(node.job_ids), widest=200),
+    Column("Jobs", 14, _note, lambda node: len(node.job_ids), widest=200),
 ]
 
 FIELDS: Fields[Node] = {
@@ -77,17 +78,15 @@ def meters(node: Node, width: int) -> list[Text]:
 
 
 def tile(node: Node, width: int, is_marked: bool) -> Text:
-    """A node in one of `TILE_WIDTHS`. The sign of a node in use is as high as its share of cpus."""
+    """A node in one of `TILE_WIDTHS`. In the smallest, a bar is as high as the cpus taken."""
     look = LOOKS[node.condition]
-    level = _LEVELS[min(int(node.cpus.fraction * len(_LEVELS)), len(_LEVELS) - 1)]
-    sign = (
-        ("●", "magenta")
-        if is_marked
-        else (level if look.word == "in use" else look.sign, look.style)
-    )
+    sign = look.sign
+    if width <= 2 and not (node.is_down or node.is_offline):
+        sign = _LEVELS[math.ceil(node.cpus.fraction * (len(_LEVELS) - 1))]
+    mark = ("◆", "magenta") if is_marked else (sign, look.style)
     if width <= 2:
-        return text(sign, " " * (width - 1))
+        return text(mark, " " * (width - 1))
     bar = text(" ", gauge(node.cpus.fraction, 8, look.style)) if width > 12 else text()
     room = width - 4 - len(bar)
     name = node.name if len(node.name) <= room else "…" + node.name[1 - room :]
-    return text(sign, " ", fitted(text(name), room), bar, "  ")
+    return text(mark, " ", fitted(text(name), room), bar, "  ")

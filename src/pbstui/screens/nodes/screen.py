@@ -42,7 +42,7 @@ class NodesScreen(Browser[Node]):
     def __init__(self) -> None:
         super().__init__(COLUMNS, FIELDS)
         self.grid = Grid(self._plan, self._tile, lambda cell: "")
-        self.grid.add_class("pane", "padded")
+        self.grid.add_class("pane")
         self.grid.display = False
 
     @property
@@ -197,7 +197,7 @@ class NodesScreen(Browser[Node]):
     def _plan(self, room: Size) -> Shape:
         """The largest tiles with which all nodes show."""
         count = len(self.table.rows)
-        shapes = [Shape(count, max(room.width // width, 1), width) for width in TILE_WIDTHS]
+        shapes = [Shape(count, max((room.width - 1) // width, 1), width) for width in TILE_WIDTHS]
         return next((shape for shape in shapes if shape.rows <= room.height), shapes[-1])
 
     def _tile(self, cell: int) -> Part:

@@ -10,9 +10,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.fuzzy import FuzzySearch
 
+from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.keyed import Field, Keyed, key_hints
 from pbstui.screens.widgets.lines import Drawing, Pager, Panel, Scroller, advice
-from pbstui.screens.widgets.table import Chosen, Column, ListedRows, Table
+from pbstui.screens.widgets.table import Chosen, ListedRows, Table
 from pbstui.screens.widgets.words import KEY, text
 
 

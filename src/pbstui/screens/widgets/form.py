@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
-from textual.containers import VerticalScroll
-from textual.widgets import Label
+from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from pbstui.model.errors import PbsError
 from pbstui.screens.widgets.dialogs import Dialog
@@ -46,21 +46,26 @@ class Form(Dialog):
         super().__init__(title, ("enter", verb), ("tab", "next"), ("escape", "cancel"))
         self._preview, self._submit = preview, submit
         self._entries = {Field(entry.initial, entry.placeholder): entry for entry in entries}
-        self._labels = {field: Label(text(_label(entry))) for field, entry in self._entries.items()}
         self._first = first
         self._refusal = ""
         self._is_busy = False
 
     def contents(self) -> ComposeResult:
-        with VerticalScroll(id="entries", can_focus=False):
-            for field, label in self._labels.items():
-                yield label
-                yield field
+        labels = Panel(self._labels)
+        labels.styles.width = max(len(_label(entry)) for entry in self._entries.values()) + 3
+        with VerticalScroll(id="entries", can_focus=False), Horizontal() as rows:
+            rows.styles.height = len(self._entries)
+            yield labels
+            yield Vertical(*self._entries)
         yield Panel(self._notes, id="notes")
 
     def on_mount(self) -> None:
         if not self._focus_on(self._first):
             self.set_focus(next(iter(self._entries)))
+
+    def on_resize(self, event: events.Resize) -> None:
+        room = max(event.size.height - _NOTE_LINES - 5, 1)
+        self.query_one("#entries").styles.height = min(len(self._entries), room)
 
     def on_input_changed(self) -> None:
         self.redraw()
@@ -112,13 +117,16 @@ class Form(Dialog):
                     faults[field] = getattr(error, "hint", "") or str(error)
         return values, faults
 
-    def _notes(self, width: int) -> list[Text]:
-        values, faults = self._read()
-        for field, label in self._labels.items():
+    def _labels(self, _: int) -> list[Text]:
+        faults, lines = self._read()[1], []
+        for field, entry in self._entries.items():
             sign = "✗ " if field in faults else "• " if self._is_changed(field) else "  "
             style = "red" if field in faults else "bold" if field is self.focused else MUTED
-            if label.content != (wanted := text(sign + _label(self._entries[field]), style=style)):
-                label.update(wanted, layout=False)
+            lines.append(text(sign + _label(entry), style=style))
+        return lines
+
+    def _notes(self, width: int) -> list[Text]:
+        values, faults = self._read()
         focused = self._entries.get(self.focused) if isinstance(self.focused, Field) else None
         notes = [text(focused.help if focused else "", style=f"italic {MUTED}")]
         problems = [*faults.values(), *filter(None, [self._refusal])]

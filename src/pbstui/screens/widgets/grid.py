@@ -19,7 +19,7 @@ class Shape(NamedTuple):
     cells: int = 0
     columns: int = 1
     cell_width: int = 1
-    margin: int = 0  # for each row's label
+    margin: int = 1  # for each row's label, and a gap
 
     @property
     def rows(self) -> int:
@@ -27,6 +27,8 @@ class Shape(NamedTuple):
 
 
 class Grid(Scroller):
+    COMPONENT_CLASSES = {"grid--cursor"}  # noqa: RUF012
+
     def __init__(
         self,
         plan: Callable[[Size], Shape],
@@ -84,5 +86,20 @@ class Grid(Scroller):
         line = text(label, *map(self._cell, range(first, min(first + columns, cells))))
         if first <= self.cursor < first + columns:
             start = margin + (self.cursor - first) * cell_width
-            line.stylize("reverse", start, start + max(cell_width - 1, 1))
+            end = start + cell_width - 1
+            if cell_width == 1:
+                line.stylize("reverse", start, start + 1)
+            else:  # the gaps on both sides of the cell become brackets
+                line = text(
+                    line[: start - 1],
+                    ("[", "bold"),
+                    line[start:end],
+                    ("]", "bold"),
+                    line[end + 1 :],
+                )
+                line.stylize(
+                    self.get_component_rich_style("grid--cursor").background_style,
+                    start - 1,
+                    end + 1,
+                )
         return strip_of(line, self)

@@ -66,24 +66,22 @@ def _load(shell: Shell, width: int) -> Text:
     up = [node for node in live.nodes.values() if not node.is_down]
     cpus = Share(sum(node.cpus.used for node in up), sum(node.cpus.total for node in up))
     mem = Share(sum(node.mem.used for node in up), sum(node.mem.total for node in up))
-    counts = {state: count for state, count in live.counts.items() if len(state) == 1}
+    counts = {**live.counts, "R": live.counts["R"] + live.counts["E"], "E": 0}
     found = troubles(live)
     key = shell.keymap.label("app.attention")
 
     def alarm(words: list[str]) -> Text:
         return clickable(text(f" {key} {' · '.join(words)} ", style="bold reverse yellow"), key)
 
-    def design(bar: int, with_mem: bool, words: bool) -> Text:
+    def design(bar: int, with_mem: bool, states: str) -> Text:
         parts = [_meter("cpu", cpus, f"{cpus.used:,.0f}/{cpus.total:,.0f}", bar)]
         if with_mem:
             parts.append(_meter("mem", mem, f"{size(mem.used)}/{size(mem.total)}", bar))
-        return text(" ", text("   ").join([*parts, tally(counts, words)]))
+        return text(" ", text("   ").join([*parts, tally({s: counts.get(s, 0) for s in states})]))
 
     designs = [
-        design(20, True, True),
-        design(8, True, True),
-        design(8, False, True),
-        design(6, False, False),
+        *(design(bar, True, "RSQWH") for bar in (20, 8)),
+        *(design(6, False, states) for states in ("RSQWH", "RQH", "RQ", "R")),
     ]
     right = alarm(found) if found else text()
     if found[1:] and right.cell_len + designs[-1].cell_len >= width:

@@ -17,6 +17,8 @@ from pbstui.screens.keymap import key_label
 from pbstui.screens.widgets.lines import Pager, Panel
 from pbstui.screens.widgets.words import KEY, MUTED, text
 
+WIDE = 130  # columns from which there is room for a pane at the side
+
 _EDITING = {
     binding.key: binding.action
     for binding in Binding.make_bindings(Input.BINDINGS)
@@ -54,6 +56,7 @@ class Keyed(Screen[None]):
     """A screen that is given each key by the app."""
 
     ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
 
     async def press(self, key: str) -> None:
         raise NotImplementedError

@@ -17,6 +17,7 @@ from pbstui.screens.widgets.words import MUTED, text, wrapped
 
 Drawing = Callable[[int], Sequence[Text]]  # lines for a width
 
+_DIALOG_FRAME = 7  # lines around a document that has a dialog to itself
 _titles: WeakKeyDictionary[Widget, Text] = WeakKeyDictionary()
 
 
@@ -94,7 +95,7 @@ class Scroller(ScrollView, can_focus=False):
 
 
 class Pager(Scroller):
-    """A document that scrolls. With `fit`, it is no taller than the document."""
+    """A document that scrolls. With `fit`, it is as tall as the document and the screen allow."""
 
     def __init__(self, draw: Drawing, *, id: str | None = None, fit: bool = False) -> None:
         super().__init__(id=id)
@@ -106,9 +107,9 @@ class Pager(Scroller):
         if self.size.width and (lines := self._draw(self.size.width - 1)) != self._lines:
             self._lines = lines
             self.set_line_count(len(lines))
-            if self._fit:
-                self.styles.height = max(len(lines), 1) + self.styles.gutter.height
             self.refresh()
+        if self._fit:
+            self.styles.height = max(min(len(self._lines), self.app.size.height - _DIALOG_FRAME), 1)
 
     def on_resize(self) -> None:
         self.redraw()

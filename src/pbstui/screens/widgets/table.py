@@ -3,38 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from rich.cells import set_cell_size
 from rich.segment import Segment
 from rich.text import Text
 from textual import events
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
+from pbstui.screens.widgets.columns import GAP, Column, lay_out
 from pbstui.screens.widgets.lines import Scroller, notice, strip_of
-from pbstui.screens.widgets.words import MUTED, Part, text
+from pbstui.screens.widgets.words import MUTED, Part, fitted, text
 
 Row = TypeVar("Row")
 
-_GUTTER = 2  # for the cursor's sign and the mark
-_GAP = 2
+_GUTTER = 3  # for the cursor's sign and the mark
 
 
-@dataclass(frozen=True)
-class Column(Generic[Row]):
-    title: str
-    width: int  # the least that it needs
-    cell: Callable[[Row], Part]
-    sort: Callable[[Row], Any] | None = None  # by default, the cell's text
-    widest: int = 0  # it takes spare room up to this
-    right: bool = False
-    spare: int = 0  # where room is short, the columns with the highest number go first
-    optional: bool = False  # shown only when it is chosen
-
-    def sort_key(self, row: Row) -> Any:
-        return self.sort(row) if self.sort else text(self.cell(row)).plain
+class _Drawn(NamedTuple):
+    row: object
+    cells: list[Text]
+    segments: list[Segment]  # empty until it is painted in the present layout
 
 
 class Rows(Protocol[Row]):
@@ -89,7 +79,6 @@ class Table(Scroller, Generic[Row]):
     def __init__(self, columns: Sequence[Column[Row]], *, headed: bool = True) -> None:
         super().__init__()
         self._top = int(headed)  # the lines above the first row
-        self.columns = columns
         self.rows: Rows[Row] = ListedRows([], hash)
         self.cursor = 0
         self.current: Row | None = None
@@ -98,8 +87,9 @@ class Table(Scroller, Generic[Row]):
         self.is_marked: Callable[[Row], bool] = lambda row: False
         self.is_fresh: Callable[[Row], bool] = lambda row: False
         self._shift = 0  # how far the cursor's row has moved since it was drawn
-        self._layout: list[tuple[Column[Row], int]] = []
-        self._drawn: dict[Hashable, tuple[Row, list[Segment]]] = {}
+        self._widths: dict[int, int] = {}
+        self._drawn: dict[Hashable, _Drawn] = {}
+        self.set_columns(columns)
 
     @property
     def page(self) -> int:
@@ -121,7 +111,8 @@ class Table(Scroller, Generic[Row]):
 
     def set_columns(self, columns: Sequence[Column[Row]]) -> None:
         self.columns = columns
-        self._layout = _lay_out(columns, self.size.width - _GUTTER - 1)
+        self._longest = [0] * len(columns)
+        self._laid_out_for: tuple[int, list[int]] | None = None
         self.repaint()
 
     def repaint(self) -> None:
@@ -142,7 +133,6 @@ class Table(Scroller, Generic[Row]):
         self.go_to(self.cursor + lines)
 
     def on_resize(self) -> None:
-        self.set_columns(self.columns)
         self.go_to(self.cursor)
 
     def on_click(self, event: events.Click) -> None:
@@ -150,12 +140,16 @@ class Table(Scroller, Generic[Row]):
             return
         if offset.y < self._top:
             edge = _GUTTER
-            for column, width in self._layout:
-                if edge <= offset.x < (edge := edge + width + _GAP):
-                    self.post_message(self.HeadingClicked(column.title))
+            for number, width in self._widths.items():
+                if edge <= offset.x < (edge := edge + width + GAP):
+                    self.post_message(self.HeadingClicked(self.columns[number].title))
         elif (position := self.scroll_offset.y + offset.y - self._top) < len(self.rows):
             self.go_to(position)
             self.post_message(Chosen() if event.chain == 2 else CursorMoved())
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._fit_columns()
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         if not len(self.rows):
@@ -163,7 +157,8 @@ class Table(Scroller, Generic[Row]):
         style, segments = self.rich_style, []
         position = self.scroll_offset.y + y - self._top
         if y < self._top:
-            segments = [Segment(" " * _GUTTER), *self._cells(self._heading)]
+            headings = [_as_text(self._heading(column)) for column in self.columns]
+            segments = [Segment(" " * _GUTTER), *self._segments(headings)]
         elif position < len(self.rows):
             row = self.rows[position]
             at_cursor = position == self.cursor
@@ -173,8 +168,12 @@ class Table(Scroller, Generic[Row]):
             signs = text(
                 ("▌" if at_cursor else " ", "blue"),
                 ("●" if self.is_marked(row) else " ", "magenta"),
+                " ",
             )
-            segments = [*signs.render(self.app.console), *self._row(row)]
+            drawn = self._drawn_row(row)
+            if not drawn.segments:
+                drawn.segments.extend(self._segments(drawn.cells))
+            segments = [*signs.render(self.app.console), *drawn.segments]
         return Strip(Segment.apply_style(segments, style)).adjust_cell_length(
             self.size.width, style
         )
@@ -189,58 +188,56 @@ class Table(Scroller, Generic[Row]):
 
     def _heading(self, column: Column[Row]) -> Part:
         title, downwards = self.sorted_by
-        if column.title == title:
+        if title and column.title == title:
             return title.upper() + "↑↓"[downwards], "bold blue"
         return column.title.upper(), f"bold {MUTED}"
 
-    def _row(self, row: Row) -> list[Segment]:
+    def _drawn_row(self, row: Row) -> _Drawn:
         key = self.rows.key(row)
-        if key not in self._drawn or self._drawn[key][0] is not row:
-            if len(self._drawn) > 4 * self.page:
-                self._drawn.clear()
-            self._drawn[key] = row, self._cells(lambda column: column.cell(row))
-        return self._drawn[key][1]
+        if key not in self._drawn or self._drawn[key].row is not row:
+            self._drawn[key] = _Drawn(row, [_as_text(each.cell(row)) for each in self.columns], [])
+        return self._drawn[key]
 
-    def _cells(self, content: Callable[[Column[Row]], Part]) -> list[Segment]:
+    def _fit_columns(self) -> None:
+        """Make room for the cells that show. No column shrinks again, so the table stays calm."""
+        if len(self._drawn) > 4 * self.page:
+            self._drawn.clear()
+        top = self.scroll_offset.y
+        for position in range(top, min(top + self.page, len(self.rows))):
+            drawn = self._drawn_row(self.rows[position])
+            if not drawn.segments:
+                self._longest = [
+                    max(n, cell.cell_len)
+                    for n, cell in zip(self._longest, drawn.cells, strict=True)
+                ]
+        needs = self.size.width - _GUTTER - 1, self._longest
+        if needs != self._laid_out_for:
+            self._laid_out_for, self._widths = needs, lay_out(self.columns, self._longest, needs[0])
+            for drawn in self._drawn.values():
+                drawn.segments.clear()
+            self.refresh()
+
+    def _segments(self, cells: Sequence[Text]) -> list[Segment]:
         console = self.app.console
         segments: list[Segment] = []
-        for column, width in self._layout:
-            part = content(column)
-            cell = text(part[0], style=part[1]) if isinstance(part, tuple) else text(part)
-            room = max(width - cell.cell_len, 0)
-            if column.right:
-                segments.append(Segment(" " * room))
+        for number, width in self._widths.items():
+            cell = cells[number]
+            room = width - cell.cell_len
+            if room < 0:
+                cell, room = fitted(cell, width), 0
+            before = room if self.columns[number].right else 0
+            segments += [Segment(" " * before)] if before else []
             if cell.spans:
-                cell.truncate(width, overflow="ellipsis")
-                segments += cell.render(console)
+                segments += text(cell).render(console)
             else:  # most cells have one style, and this is several times quicker
-                plain = (
-                    cell.plain
-                    if cell.cell_len <= width
-                    else set_cell_size(cell.plain, width - 1) + "…"
-                )
                 segments.append(
-                    Segment(plain, console.get_style(cell.style) if cell.style else None)
+                    Segment(cell.plain, console.get_style(cell.style) if cell.style else None)
                 )
-            segments.append(Segment(" " * (_GAP + (0 if column.right else room))))
+            segments.append(Segment(" " * (GAP + room - before)))
         return segments
 
 
-def _lay_out(columns: Sequence[Column[Row]], room: int) -> list[tuple[Column[Row], int]]:
-    """The columns that fit, and their widths."""
-    shown = list(columns)
-
-    def left_over() -> int:
-        return room + _GAP - sum(column.width + _GAP for column in shown)
-
-    while left_over() < 0 and len(shown) > 1:
-        shown.remove(max(reversed(shown), key=lambda column: column.spare))
-    widths = [column.width for column in shown]
-    extra = left_over()
-    while extra > 0 and (
-        growing := [n for n, column in enumerate(shown) if widths[n] < column.widest]
-    ):
-        for number in growing[:extra]:
-            widths[number] += 1
-        extra -= len(growing)
-    return list(zip(shown, widths, strict=True))
+def _as_text(part: Part) -> Text:
+    if isinstance(part, tuple):
+        return text(part[0], style=part[1])
+    return part if isinstance(part, Text) else text(part)

@@ -54,8 +54,8 @@ def wrapped(line: Text, width: int) -> list[Text]:
     cuts, start = [], 0
     while cell_len(rest := line.plain[start : start + width + 1]) > width:
         piece = chop_cells(rest, width)[0]
-        gap = piece.rfind(" ") + 1 or max(map(piece.rfind, ",+/")) + 1
-        start += gap if gap > width // 3 else len(piece)
+        gaps = (max(map(piece.rfind, marks)) + 1 for marks in (" ", ",+/"))
+        start += next((gap for gap in gaps if gap > width // 3), len(piece))
         cuts.append(start)
     return list(line.divide(cuts))
 
@@ -166,7 +166,7 @@ _JOB_LOOKS = {
     "failed": Look("✗", "failed", "red"),
     "deleted": Look("–", "deleted", MUTED),
 }
-_PROGRESS = {"done": "█", "deleted": "█", "failed": "▚", "H": "■", "R": "▒", "E": "▒", "S": "▒"}
+_PROGRESS = {"done": "━", "deleted": "╌", "failed": "✗", "H": "■", "R": "▸", "S": "‖"}
 
 
 def job_look(outcome: str) -> Look:
@@ -185,6 +185,7 @@ def tally(counts: Mapping[str, int], words: bool = True) -> Text:
 def progress(counts: Mapping[str, int], width: int) -> Text:
     """An array's subjobs as a bar, in which even one held or failed subjob shows."""
     total = sum(counts.values())
+    counts = {**counts, "R": counts.get("R", 0) + counts.get("E", 0)}
     cells = {
         state: max(counts[state] * width // total, 1) for state in _PROGRESS if counts.get(state)
     }
@@ -192,7 +193,6 @@ def progress(counts: Mapping[str, int], width: int) -> Text:
         excess = sum(cells.values()) - width
         has_waiting = counts.get("Q") or counts.get("W")
         cells[max(cells, key=cells.__getitem__)] -= max(excess, 0) if has_waiting else excess
-    bar = text(
-        *((_PROGRESS[state] * count, job_look(state).style) for state, count in cells.items())
-    )
-    return text(bar, ("·" * (width - len(bar)), MUTED))
+    styles = {state: "blue" if state == "done" else job_look(state).style for state in cells}
+    bar = text(*((_PROGRESS[state] * count, styles[state]) for state, count in cells.items()))
+    return text(bar, ("─" * (width - len(bar)), FAINT))
