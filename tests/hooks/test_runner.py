@@ -94,7 +94,7 @@ async def test_the_alarm_kills_the_whole_group_and_keeps_the_log(runner, tmp_pat
     body = "pbs.logmsg(pbs.LOG_DEBUG, 'logged'); print('printed')"
     outcome = await run(runner, hook(body + HANG.format(f"{tmp_path}/pids"), alarm=2))
     assert outcome["verdict"] == "error"
-    assert outcome["message"] == "runjob hook 'h' ran past its alarm of 2 s"
+    assert outcome["message"] == "it ran past its alarm of 2 s"
     assert logged(outcome) == ["logged", "printed"]
     await eventually(lambda: not any_alive(tmp_path / "pids"))
 
@@ -127,21 +127,21 @@ async def test_many_runs_at_once_get_their_own_answers(runner):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("os._exit(3)", "lost its process (exit status 3)"),
-        ("os.kill(os.getpid(), 9)", "lost its process (signal 9)"),
+        ("os._exit(3)", "it lost its process (exit status 3)"),
+        ("os.kill(os.getpid(), 9)", "it lost its process (signal 9)"),
         (
             "import time\nif os.fork() == 0: time.sleep(600)\nos._exit(0)",
-            "lost its process (exit status 0)",
+            "it lost its process (exit status 0)",
         ),
-        ("input()", "failed: EOFError: EOF when reading a line"),
-        ("job.Priority = 1; raise ValueError('two\\nlines')", "failed: ValueError: two lines"),
+        ("input()", "EOFError: EOF when reading a line"),
+        ("job.Priority = 1; raise ValueError('two\\nlines')", "ValueError: two lines"),
     ],
 )
 async def test_a_failure_is_an_outcome(runner, body, message):
     for _ in range(2):
         outcome = await run(runner, hook(body))
         assert (outcome["verdict"], outcome["jobs"]) == ("error", {})
-        assert outcome["message"] == f"runjob hook 'h' {message}"
+        assert outcome["message"] == message
 
 
 async def test_a_worker_that_cannot_start_is_an_outcome(runner, monkeypatch):

@@ -30,10 +30,6 @@ def ending(
     }
 
 
-def failure(hook: str, event: HookEvent, what_happened: str) -> HookOutcome:
-    return ending(hook, event, "error", f"{event['type']} hook '{hook}' {what_happened}")
-
-
 def shortened(text: str, limit: int) -> str:
     """The text's two ends, if all of it is over the limit."""
     half = (limit - len(" ... ")) // 2

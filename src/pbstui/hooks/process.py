@@ -20,7 +20,7 @@ import time
 from typing import cast
 
 import pbstui
-from pbstui.hooks.outcomes import failure
+from pbstui.hooks.outcomes import ending
 from pbstui.hooks.output import Output
 from pbstui.protocol.frames import FrameError, pack, receive_frame
 from pbstui.protocol.hooks import Hook, HookEvent, HookOutcome, LogLine
@@ -73,7 +73,8 @@ class WorkerProcess:
             self._send(request, output.writer)
             outcome = await asyncio.wait_for(self._receive(log), alarm)
         except (asyncio.TimeoutError, EOFError, OSError) as error:
-            outcome = failure(self.hook["name"], event, await self._explain(error, bool(output)))
+            what_happened = await self._explain(error, began=output is not None)
+            outcome = ending(self.hook["name"], event, "error", f"it {what_happened}")
         outcome["seconds"] = time.monotonic() - started
         outcome["log"] = log + (output.lines(event.get("job", {}).get("id", "")) if output else [])
         return outcome

@@ -9,7 +9,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 
-from pbstui.hooks.outcomes import failure, with_edits
+from pbstui.hooks.outcomes import ending, with_edits
 from pbstui.hooks.process import WorkerProcess
 from pbstui.protocol.hooks import Hook, HookEvent, HookOutcome
 
@@ -60,7 +60,7 @@ class HookRunner:
     async def _run_one(self, hook: Hook, event: HookEvent) -> HookOutcome:
         async with self._runs[hook["name"]], self._turn():
             if self._closed:
-                return failure(hook["name"], event, "did not run: shutting down")
+                return ending(hook["name"], event, "error", "hooks are shutting down")
             worker = self._take(hook)
             try:
                 return await worker.run(event, hook["alarm"])
@@ -100,6 +100,6 @@ class HookRunner:
         if expiry := self._idle[worker.hook["name"]].pop(worker, None):
             expiry.cancel()
         self._living.discard(worker)
-        ending = asyncio.ensure_future(worker.end())
-        self._dying.add(ending)
-        ending.add_done_callback(self._dying.discard)
+        dying = asyncio.ensure_future(worker.end())
+        self._dying.add(dying)
+        dying.add_done_callback(self._dying.discard)

@@ -13,7 +13,7 @@ from types import CodeType, ModuleType
 
 import pbstui
 from pbstui.hooks import pbs
-from pbstui.hooks.outcomes import failure, shortened
+from pbstui.hooks.outcomes import ending, shortened
 from pbstui.hooks.pbs.events import Event
 from pbstui.hooks.pbs.runs import Run
 from pbstui.protocol.hooks import Hook, HookEvent, HookOutcome, LogLine
@@ -38,7 +38,7 @@ class Script:
             if run.outcome:
                 pbs.logmsg(pbs.LOG_ERROR, f"after its verdict:\n{_format_traceback(error)}")
             else:
-                run.outcome = failure(self._hook["name"], event, f"failed: {_summary(error)}")
+                run.outcome = ending(self._hook["name"], event, "error", _summary(error))
                 run.outcome["traceback"] = _format_traceback(error)
         vars(main).clear()  # which closes the files that it left open
         run.disconnect()

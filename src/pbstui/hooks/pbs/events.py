@@ -19,12 +19,12 @@ _AT_SUBMIT = frozenset(
     ("Variable_List", *(name for name, attribute in JOB.items() if attribute.setter < Role.ENGINE))
 )
 _WHILE_QUEUED = frozenset(name for name in _AT_SUBMIT if JOB[name].until != Until.SUBMITTED)
-_ON_A_NODE = frozenset(("resources_used", "Variable_List", "Hold_Types", "Execution_Time"))
+_ON_A_NODE = _WHILE_QUEUED | {"resources_used"}
 _SETTABLE = {
     "queuejob": _AT_SUBMIT,
     "modifyjob": _WHILE_QUEUED,
     "runjob": _WHILE_QUEUED,
-    "movejob": frozenset(("queue",)),
+    "movejob": _WHILE_QUEUED | {"queue"},
 }
 # PBS's qsub fills these in, so hooks count on them.
 _SUBMIT_DEFAULTS = {name: value for name, value in JOB.defaults.items() if name != "project"}
