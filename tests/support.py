@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from pbstui.model.errors import PbsError
+from pbstui.model.records import Record
 from pbstui.protocol.client import Client, EngineUnreachableError
 
 BIN = Path(sys.executable).parent
@@ -39,6 +41,10 @@ def require(available, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def subjob(array_id, index):
+    return array_id.replace("[]", f"[{index}]")
+
+
 def is_alive(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -48,7 +54,7 @@ def is_alive(pid):
 class Site:
     """`pbstui daemon` as server `head`, with local nodes of 4 cpus and 8gb each."""
 
-    def __init__(self, folder, nodes):
+    def __init__(self, folder, nodes, programs=BIN):
         self.home = folder / "home"
         self.work = folder / "work"
         self.work.mkdir()
@@ -57,7 +63,7 @@ class Site:
         self.env = {
             **os.environ,
             "PBSTUI_HOME": str(self.home),
-            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "PATH": f"{programs}:{os.environ['PATH']}",
             "LC_ALL": "C.UTF-8",
         }
 
@@ -66,7 +72,7 @@ class Site:
         is_new = not self.home.exists()
         options = ["--server-name", "head", "--local-nodes", ",".join(self.nodes)]
         self.daemon = subprocess.Popen(
-            [BIN / "pbstui", "daemon", *options], env=self.env, stdin=subprocess.DEVNULL
+            ["pbstui", "daemon", *options], env=self.env, stdin=subprocess.DEVNULL
         )
         until(self._is_up)
         for node in self.nodes if is_new else ():
@@ -111,6 +117,9 @@ class Site:
         options = {"env": self.env, "cwd": self.work, "timeout": 90, **options}
         return subprocess.run(argv, input=stdin, capture_output=True, text=True, **options)
 
+    def spawn(self, *argv, **options):
+        return subprocess.Popen(argv, env=self.env, cwd=self.work, **options)
+
     def ok(self, *argv, **options):
         """Run a command that must succeed, and return what it printed."""
         done = self.run(*argv, **options)
@@ -119,6 +128,26 @@ class Site:
 
     def qsub(self, *options, script=""):
         return self.ok("qsub", *options, stdin=script)
+
+    def submit(self, script="sleep 300", /, resources=(), **attributes):
+        """Quicker than `qsub`. The script runs under a plain shell, in the working folder."""
+        typed = {f"Resource_List.{name}": value for name, value in dict(resources).items()}
+        typed = {name: str(value) for name, value in (typed | attributes).items()}
+        program = ["/bin/sh", "-c", f"cd {self.work}; {script}"]
+        return self.call("submit", program=program, workdir=str(self.work), attributes=typed)
+
+    def refusal(self, op, /, **arguments):
+        with pytest.raises(PbsError) as refused:
+            self.items(op, **arguments)
+        return refused.value
+
+    def history(self, job_id, *kinds):
+        events = self.items("history", job=job_id)
+        return [event for event in events if not kinds or event["kind"] in kinds]
+
+    def records(self, job_id, types=""):
+        records = map(Record.parse, self.accounting())
+        return [r for r in records if r.id == job_id and (not types or r.type in types)]
 
     def job(self, job_id):
         return self.items("jobs", job=job_id, finished=True)[0]

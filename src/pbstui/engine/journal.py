@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable
 
 from pbstui.engine.accounting import AccountingLog
 from pbstui.engine.core.step import Changes
-from pbstui.engine.store import Store, statements
+from pbstui.engine.rows import statements
+from pbstui.engine.store import Store
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1

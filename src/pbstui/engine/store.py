@@ -3,49 +3,20 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any
 
 import aiosqlite
-import msgspec
 
 from pbstui.engine.core.job import Failure, Job, Payload
 from pbstui.engine.core.objects import Managed
-from pbstui.engine.core.step import Changes, Event
+from pbstui.engine.core.step import Event
 from pbstui.engine.errors import StartError
-from pbstui.model.indices import IndexSet
-from pbstui.model.states import State
+from pbstui.engine.rows import FORMAT, KINDS, SCHEMA, WHOLE, Statement, decode
 
-FORMAT = 1
 PAGE = 250  # rows read at a time, so that a long read lets commits through
-WHOLE = -1  # the `subjob` column of a plain job or an array
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE objects (kind TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, name));
-CREATE TABLE payloads (number INTEGER PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE jobs (
-    number INTEGER, subjob INTEGER, finished INTEGER, failure TEXT, body TEXT NOT NULL,
-    PRIMARY KEY (number, subjob)
-);
-CREATE INDEX unfinished_jobs ON jobs (number, subjob) WHERE finished IS NULL;
-CREATE INDEX failed_jobs ON jobs (number, subjob) WHERE failure IS NOT NULL;
-CREATE INDEX whole_jobs ON jobs (number) WHERE subjob = {WHOLE};
-CREATE INDEX expiring_jobs ON jobs (finished) WHERE subjob = {WHOLE} AND finished IS NOT NULL;
-CREATE TABLE events (
-    serial INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER NOT NULL, job TEXT NOT NULL,
-    time REAL NOT NULL, owner TEXT NOT NULL, types TEXT NOT NULL, body TEXT NOT NULL
-);
-CREATE INDEX events_by_job ON events (number, job);
-CREATE TABLE marks (name TEXT PRIMARY KEY, body TEXT NOT NULL);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-_KINDS: dict[str, type[Managed]] = {kind.__name__: kind for kind in get_args(Managed)}
-_T = TypeVar("_T")
-Statement = tuple[str, Sequence[Sequence[object]]]
 
 
 @dataclass(frozen=True)
@@ -58,55 +29,6 @@ class RecordQuery:
     owner: str | None = None
     since: float | None = None
     until: float | None = None
-
-
-def _encode(value: object) -> str:
-    # msgspec's own encoder refuses the lone surrogates that stand for undecodable bytes.
-    return json.dumps(msgspec.to_builtins(value, enc_hook=str), separators=(",", ":"))
-
-
-def _decode(body: str, kind: type[_T]) -> _T:
-    return msgspec.convert(json.loads(body), kind, dec_hook=lambda _, text: IndexSet.parse(text))
-
-
-def statements(changes: Changes) -> list[Statement]:
-    """The changes as rows. They are a snapshot: the objects may change again at once."""
-    objects = [(kind.__name__, name, item) for (kind, name), item in changes.objects.items()]
-    batch: list[Statement] = [
-        (
-            "INSERT INTO objects VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
-            [(kind, name, _encode(item)) for kind, name, item in objects if item is not None],
-        ),
-        (
-            "DELETE FROM objects WHERE kind = ? AND name = ?",
-            [(kind, name) for kind, name, item in objects if item is None],
-        ),
-        (
-            "INSERT INTO payloads VALUES (?, ?)",
-            [(number, _encode(payload)) for number, payload in changes.payloads.items()],
-        ),
-        ("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)", [*map(_job_row, changes.jobs.values())]),
-        ("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", [*map(_event_row, changes.events)]),
-    ]
-    return [(sql, rows) for sql, rows in batch if rows]
-
-
-def _job_row(job: Job) -> tuple[object, ...]:
-    is_finished = job.state is State.FINISHED
-    has_failed = is_finished and job.index is not None and job.attrs.get("Exit_status") != 0
-    failure = job.failure if "Exit_status" in job.attrs else None
-    return (
-        job.number,
-        WHOLE if job.index is None else job.index,
-        job["obittime"] if is_finished else None,
-        _encode(failure) if has_failed else None,
-        _encode(job),
-    )
-
-
-def _event_row(event: Event) -> tuple[object, ...]:
-    types = "".join(kind for kind, _ in event.records)
-    return event.number, event.job, event.time, event.owner, types, _encode(event)
 
 
 class Store:
@@ -126,7 +48,7 @@ class Store:
                 raise StartError(f"{path} has format {version}, from a newer pbstui than this one")
             await database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             if not version:
-                await database.executescript(_SCHEMA)
+                await database.executescript(SCHEMA)
         except BaseException:
             await database.close()
             raise
@@ -148,27 +70,27 @@ class Store:
 
     async def objects(self) -> list[Managed]:
         rows = await self._read("SELECT kind, body FROM objects ORDER BY rowid")
-        return [_decode(body, _KINDS[kind]) for kind, body in rows]
+        return [decode(body, KINDS[kind]) for kind, body in rows]
 
     async def unfinished_jobs(self) -> list[Job]:
         sql = "SELECT body FROM jobs WHERE finished IS NULL ORDER BY number, subjob"
-        return [_decode(body, Job) for (body,) in await self._read(sql)]
+        return [decode(body, Job) for (body,) in await self._read(sql)]
 
     async def job(self, number: int, index: int | None = None) -> Job | None:
         sql = "SELECT body FROM jobs WHERE number = ? AND subjob = ?"
         rows = await self._read(sql, number, WHOLE if index is None else index)
-        return _decode(rows[0][0], Job) if rows else None
+        return decode(rows[0][0], Job) if rows else None
 
     async def whole_jobs(self) -> AsyncIterator[list[Job]]:
         """Pages of all plain jobs and arrays, finished or not, by number."""
         sql = f"SELECT number, body FROM jobs WHERE subjob = {WHOLE} AND number > ? ORDER BY number"
         async for page in self._pages(sql):
-            yield [_decode(body, Job) for _, body in page]
+            yield [decode(body, Job) for _, body in page]
 
     async def subjobs(self, number: int, first: int, last: int) -> dict[int, Job]:
         sql = "SELECT subjob, body FROM jobs WHERE number = ? AND subjob BETWEEN ? AND ?"
         rows = await self._read(sql, number, first, last)
-        return {index: _decode(body, Job) for index, body in rows}
+        return {index: decode(body, Job) for index, body in rows}
 
     async def failures(self, number: int) -> list[tuple[Failure | None, list[int]]]:
         """An array's finished subjobs that did not succeed, by cause. None: they never ran."""
@@ -178,14 +100,14 @@ class Store:
             number,
         )
         return [
-            (None if cause == "null" else _decode(cause, Failure), json.loads(indices))
+            (None if cause == "null" else decode(cause, Failure), json.loads(indices))
             for cause, indices in rows
         ]
 
     async def payloads(self, numbers: Iterable[int]) -> dict[int, Payload]:
         sql = "SELECT number, body FROM payloads WHERE number IN (SELECT value FROM json_each(?))"
         rows = await self._read(sql, json.dumps([*numbers]))
-        return {number: _decode(body, Payload) for number, body in rows}
+        return {number: decode(body, Payload) for number, body in rows}
 
     async def history(self, number: int, job_id: str | None) -> AsyncIterator[list[Event]]:
         """Pages of the events of a job, or with None those of an array and all its subjobs.
@@ -204,13 +126,13 @@ class Store:
             page = await self._read(
                 sql + " ORDER BY serial", json.dumps(serials[start : start + PAGE])
             )
-            yield [_decode(body, Event) for (body,) in page]
+            yield [decode(body, Event) for (body,) in page]
 
     async def accounted(self, after: int) -> AsyncIterator[list[tuple[int, Event]]]:
         """Pages of the events that have accounting records, oldest first."""
         sql = "SELECT serial, body FROM events WHERE serial > ? AND types != '' ORDER BY serial"
         async for page in self._pages(sql, after):
-            yield [(serial, _decode(body, Event)) for serial, body in page]
+            yield [(serial, decode(body, Event)) for serial, body in page]
 
     async def latest_accounted(self, query: RecordQuery) -> list[tuple[int, Event]]:
         """The newest events that have such records, oldest first."""
@@ -226,7 +148,7 @@ class Store:
         given = {condition: value for condition, value in conditions.items() if value is not None}
         sql = f"SELECT serial, body FROM events WHERE {' AND '.join(given)} ORDER BY serial DESC"
         rows = await self._read(sql + " LIMIT ?", *given.values(), query.limit)
-        return [(serial, _decode(body, Event)) for serial, body in reversed(rows)]
+        return [(serial, decode(body, Event)) for serial, body in reversed(rows)]
 
     async def last_serial(self) -> int:
         rows = await self._read("SELECT seq FROM sqlite_sequence WHERE name = 'events'")

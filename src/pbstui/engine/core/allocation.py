@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from pbstui.model.resources import Resources
+from pbstui.model.sizes import parse_size, whole_kilobytes
 from pbstui.model.values import Value
 
 
@@ -41,8 +42,14 @@ def exec_host(chunks: list[Chunk]) -> str:
 
 
 def exec_vnode(chunks: list[Chunk]) -> str:
+    def spelled(amount: Value) -> Value:
+        """PBS writes these sizes in kilobytes, and scripts that read them count on it."""
+        return (
+            f"{whole_kilobytes(parse_size(amount)) >> 10}kb" if isinstance(amount, str) else amount
+        )
+
     def share(vnode: str, amounts: dict[str, Value]) -> str:
-        return ":".join([vnode, *(f"{name}={value}" for name, value in amounts.items())])
+        return ":".join([vnode, *(f"{name}={spelled(v)}" for name, v in amounts.items())])
 
     return "+".join(
         "(" + "+".join(share(*item) for item in chunk.shares.items()) + ")" for chunk in chunks

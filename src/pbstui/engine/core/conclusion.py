@@ -3,7 +3,7 @@
 from signal import SIGKILL
 from typing import Any
 
-from pbstui.engine.core import arrays, ending, orders, phases, states, usage
+from pbstui.engine.core import arrays, ending, orders, phases, records, states, usage
 from pbstui.engine.core.allocation import vnodes_of
 from pbstui.engine.core.job import Failure, Fate, Job, Run
 from pbstui.engine.core.step import Step
@@ -26,7 +26,12 @@ def conclude(step: Step, job: Job, run: Run) -> None:
     for vnode in vnodes_of(run.chunks):
         cluster.vnodes[vnode].last_used = step.now
     status = KILLED_BY_SIGNAL + SIGKILL if fate.status is None else fate.status
-    if fate.action in ("finish", "delete"):
+    may_have_run = run.launched or run.in_doubt
+    cannot_rerun = fate.node and may_have_run and job["Rerunable"] != "True"
+    if fate.node and fate.action != "finish" and (fate.action == "delete" or cannot_rerun):
+        text = f"Job ended by {fate.node}: {fate.reason}"
+        step.record(job, "aborted", text, records.aborted(text))
+    if fate.action in ("finish", "delete") or cannot_rerun:
         _finish(step, job, run, fate, status)
     else:
         _requeue(step, job, run, fate, status)
@@ -66,7 +71,7 @@ def _requeue(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
         arrays.follow_array(step.cluster, job)
     if fate.action == "hold":
         _hold(step, job, f"job held, {fate.reason}")
-    elif fate.action == "retry" and job.run_count > MAX_ATTEMPTS:
+    elif fate.node and not run.launched and job.run_count > MAX_ATTEMPTS:
         _hold(step, job, "job held, too many failed attempts to run")
     states.settle(step, job)
 

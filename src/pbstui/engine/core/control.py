@@ -123,6 +123,7 @@ def signal(step: Step, target: Target, name: str) -> None:
 
 
 def suspend(step: Step, job: Job, run: Run, substate: Substate, cause: str = "") -> None:
+    run.suspended = True
     states.enter(step, job, State.SUSPENDED, substate)
     runs.claim(step, job, run)
     orders.update(step, job)
@@ -132,6 +133,7 @@ def suspend(step: Step, job: Job, run: Run, substate: Substate, cause: str = "")
 
 
 def resume(step: Step, job: Job, run: Run) -> None:
+    run.suspended = False
     states.enter(step, job, State.RUNNING, Substate.RUNNING)
     runs.claim(step, job, run)
     orders.update(step, job)

@@ -13,6 +13,8 @@ from pbstui.model.states import State, Substate
 from pbstui.model.values import Value
 from pbstui.protocol.agent import Output, Phase, Stream, Usage
 
+Action = Literal["finish", "delete", "requeue", "hold"]
+
 
 class Payload(Struct):
     """The bulk of a job, which stays on disk. An array's subjobs share it."""
@@ -46,7 +48,7 @@ class Release(Struct):
 class Fate(Struct):
     """What becomes of a job once its run has ended on every host."""
 
-    action: Literal["finish", "delete", "requeue", "retry", "hold"]
+    action: Action
     status: int | None = None  # None: whatever the primary reports
     reason: str = ""
     node: str = ""  # where things went wrong, or the script ended
@@ -59,6 +61,8 @@ class Run(Struct, omit_defaults=True):
     sharing: str
     parts: dict[str, Part]  # by host, the primary first
     launched: bool = False
+    in_doubt: bool = False  # the primary was lost, so it may have launched unreported
+    suspended: bool = False
     releases: list[Release] = []
     phases_recorded: int = 0
     recorded_usage: Usage = {}  # the totals in the last phase record

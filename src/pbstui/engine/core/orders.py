@@ -6,7 +6,6 @@ from pbstui.engine.core.allocation import added, by_host, node_file
 from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.job_status import job_status
 from pbstui.engine.core.step import Step
-from pbstui.model.states import State
 from pbstui.protocol.agent import Forget, Start, Stop, Stream, Terms, Update
 
 DEFAULT_KILL_DELAY = 10
@@ -73,7 +72,7 @@ def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
             share=added((s for c in chunks[host] for s in c.shares.values()), cluster.resources),
             threads=int(chunks[host][0].wanted.get("ompthreads", chunks[host][0].ncpus)),
             kill_delay=int(cluster.queues[job.queue].attrs.get("kill_delay", DEFAULT_KILL_DELAY)),
-            suspended=job.state is State.SUSPENDED,
+            suspended=run.suspended and not run.fate,
             phase=len(run.releases),
         )
         for host in hosts

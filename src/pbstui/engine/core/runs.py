@@ -15,10 +15,12 @@ from pbstui.engine.core import (
 )
 from pbstui.engine.core.allocation import Chunk, exec_host, exec_vnode, hosts_of, vnodes_of
 from pbstui.engine.core.conclusion import conclude
-from pbstui.engine.core.job import Fate, Job, Part, Run
+from pbstui.engine.core.job import Action, Fate, Job, Part, Run
 from pbstui.engine.core.step import Step
 from pbstui.model.states import Exit, State, Substate
 from pbstui.protocol.agent import Ending, Output, Phase, Report, Stream
+
+_ACTIONS: dict[str, Action] = {"done": "finish", "delete": "delete", "hold": "hold"}
 
 
 def start(step: Step, job: Job, chunks: list[Chunk], sharing: str) -> None:
@@ -55,7 +57,7 @@ def occupy(step: Step, job: Job, run: Run) -> None:
 def claim(step: Step, job: Job, run: Run) -> None:
     """A suspended job lends its resources to others."""
     leaving = [chunk for part in run.parts.values() for chunk in part.leaving]
-    step.assign(job, ([] if job.state is State.SUSPENDED else run.chunks) + leaving, run.sharing)
+    step.assign(job, ([] if run.suspended else run.chunks) + leaving, run.sharing)
 
 
 def end(step: Step, job: Job, run: Run, fate: Fate) -> None:
@@ -88,6 +90,10 @@ def report(step: Step, host: str, told: Report) -> None:
         if told["state"] != "ended" or part.released_in is not None:
             orders.forget(step, host, job.id, run.number, [])
         return
+    if (told["state"], part.state) == ("starting", "running") or len(told["phases"]) < len(
+        part.phases
+    ):
+        return  # overtaken by a later report
     if told["state"] != part.state or len(told["phases"]) != len(part.phases):
         step.save(job)
     step.changes.shown_jobs.add(job.id)
@@ -110,12 +116,12 @@ def lose(step: Step, job: Job, run: Run, host: str, reason: str) -> None:
         for stream in list(run.outputs):
             output.note_result(step, job, run, stream, reason)
     if part.state != "ended":
-        # An unanswered start may have run, so it counts as a launch for a job that must not rerun.
-        is_harmless = part.state == "untold" or (host != run.primary and not run.launched)
-        part.state = "ended"
         status = Exit.PRIMARY_FAILED if host == run.primary else Exit.SISTER_FAILED
         lost = Ending(status=status, verdict="lost", reason=reason, outputs={})
-        _ended_on(step, job, run, host, lost | {"verdict": "retry"} if is_harmless else lost)
+        if part.state == "untold":
+            lost["verdict"] = "retry"
+        part.state = "ended"
+        _ended_on(step, job, run, host, lost)
     step.save(job)
     advance(step, job, run)
 
@@ -201,6 +207,7 @@ def _ended_on(step: Step, job: Job, run: Run, host: str, told: Ending) -> None:
     part, verdict, status = run.parts[host], told["verdict"], told["status"]
     if host == run.primary:
         run.outputs = told["outputs"] if run.launched else {}
+        run.in_doubt = verdict == "lost"
     if part.released_in is not None:
         return
     if verdict == "done" and told["reason"]:
@@ -211,19 +218,7 @@ def _ended_on(step: Step, job: Job, run: Run, host: str, told: Ending) -> None:
         if run.fate.status is None and host == run.primary:
             run.fate.status = status
         return
-    fate = Fate("finish", status, told["reason"], host)
-    if verdict in ("retry", "hold") and not run.launched:
-        fate.action = "hold" if verdict == "hold" else "retry"
-    elif verdict == "delete":
-        fate.action = "delete"
-    elif verdict != "done" and job["Rerunable"] == "True":
-        fate.action = "requeue" if run.launched else "retry"
-    elif verdict == "rerun" and not run.launched:
-        fate.action = "retry"
-    if verdict != "done" and fate.action in ("finish", "delete"):
-        text = f"ended on {host}: {told['reason']}"
-        step.record(job, "aborted", text, records.aborted(text))
-    end(step, job, run, fate)
+    end(step, job, run, Fate(_ACTIONS.get(verdict, "requeue"), status, told["reason"], host))
 
 
 def _free_released_hosts(step: Step, job: Job, run: Run) -> None:

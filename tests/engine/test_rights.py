@@ -1,0 +1,116 @@
+"""An engine that root runs, used by the accounts that every Debian system has."""
+
+import os
+import pwd
+from contextlib import contextmanager
+
+import pytest
+
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.client import Client
+from tests.support import require, subjob
+
+
+@pytest.fixture(autouse=True)
+def as_root():
+    require(os.geteuid() == 0, "serving several users needs root")
+
+
+@contextmanager
+def client_of(site, user):
+    os.seteuid(pwd.getpwnam(user).pw_uid)
+    try:
+        client = Client("test", str(site.home))
+    finally:
+        os.seteuid(0)
+    with client:
+        yield client
+
+
+def refused(client, op, **arguments):
+    with pytest.raises(PbsError) as refusal:
+        list(client.stream(op, **arguments))
+    return refusal.value.code
+
+
+def submit(client, workdir, script="sleep 300", **attributes):
+    program, variables = ["/bin/sh", "-c", script], {"TOKEN": "secret"}
+    request = {"program": program, "variables": variables, "attributes": attributes}
+    return client.call("submit", workdir=str(workdir), **request)
+
+
+def test_a_job_runs_and_writes_as_its_owner(site):
+    site.work.chmod(0o777)
+    (site.work / "link").symlink_to(site.home / "server_priv/planted")
+    with client_of(site, "daemon") as owner:
+        job = submit(owner, site.work, "id -un", Output_Path="out", Error_Path="link")
+    site.finished(job)
+    assert ((site.work / "out").read_text(), (site.work / "out").owner()) == ("daemon\n", "daemon")
+    assert not (site.home / "server_priv/planted").exists()
+    assert site.history(job, "undelivered")
+
+
+def test_a_stranger_sees_a_job_but_cannot_touch_or_read_it(site):
+    with client_of(site, "daemon") as owner, client_of(site, "bin") as stranger:
+        job = submit(owner, "/tmp", Hold_Types="u")
+        for op, arguments in {
+            "delete": {},
+            "hold": {},
+            "release": {},
+            "rerun": {},
+            "run": {},
+            "script": {},
+            "output": {},
+            "history": {},
+            "resubmit": {},
+            "signal": {"signal": "TERM"},
+            "move": {"queue": "workq"},
+            "release_nodes": {"all": True},
+            "alter": {"attributes": {"Priority": "1"}},
+        }.items():
+            assert refused(stranger, op, job=job, **arguments) == Code.UNAUTHORIZED, op
+        assert "secret" in str(list(owner.stream("jobs")))
+        [seen] = stranger.stream("jobs")
+        assert seen["id"] == job and "secret" not in str(seen) and "sleep 300" not in str(seen)
+        assert not list(stranger.stream("accounting"))
+        site.manage("set", "server", query_other_jobs=False)
+        assert not list(stranger.stream("jobs"))
+        assert not any(item.get("jobs") for item in until_synced(stranger))
+
+
+def until_synced(client):
+    for item in client.stream("watch"):
+        if item.get("synced"):
+            return
+        yield item
+
+
+def test_an_owner_cannot_raise_a_limit_or_lift_a_system_hold(site):
+    site.hook("hole", "execjob_begin", 'import pbs\nif "[" in pbs.event().job.id: 1 / 0\n')
+    with client_of(site, "daemon") as owner:
+        paths = {"Output_Path": "/dev/null", "Error_Path": "/dev/null"}
+        job = submit(owner, "/", **paths, **{"Resource_List.walltime": "600"})
+        held = subjob(submit(owner, "/", array_indices_submitted="1", run_count="20"), 1)
+        site.running(job)
+        site.wait_for(held, job_state="H")
+        for longer in ("601", ""):
+            attributes = {"Resource_List.walltime": longer}
+            assert refused(owner, "alter", job=job, attributes=attributes) == Code.UNAUTHORIZED
+        owner.call("alter", job=job, attributes={"Resource_List.walltime": "500"})
+        assert refused(owner, "release", job=held, types="s") == Code.UNAUTHORIZED
+        assert site.job(held)["job_state"] == "H"
+
+
+def test_each_role_has_its_own_reach(site):
+    site.manage("set", "server", operators="daemon@head", managers="bin@*")
+    offline = {"verb": "set", "kind": "node", "name": "n1", "changes": [["state", "=", "offline"]]}
+    queue, hook = ({"verb": "create", "kind": kind, "name": "new"} for kind in ("queue", "hook"))
+    with client_of(site, "sys") as user:
+        assert refused(user, "manage", **offline) == refused(user, "stop") == Code.UNAUTHORIZED
+    with client_of(site, "daemon") as operator:
+        operator.call("manage", **offline)
+        assert refused(operator, "manage", **queue) == Code.UNAUTHORIZED
+    with client_of(site, "bin") as manager:
+        manager.call("manage", **queue)
+        assert refused(manager, "manage", **hook) == Code.UNAUTHORIZED
+        assert refused(manager, "add_node", name="n9") == Code.UNAUTHORIZED

@@ -1,0 +1,29 @@
+import pytest
+
+from pbstui.engine.core import contact, orders, runs
+from tests.simulation.world import World
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_job_ends_and_no_invariant_breaks(seed):
+    world = World(seed)
+    world.run()
+    assert world.launches
+
+
+def test_a_seed_replays():
+    first, second = World(3), World(3)
+    first.run()
+    second.run()
+    assert first.records == second.records
+
+
+@pytest.mark.parametrize(
+    ("module", "function"),
+    [(contact, "_repeat_orders"), (runs, "claim"), (runs, "lose"), (orders, "forget")],
+)
+def test_a_planted_bug_is_caught(monkeypatch, module, function):
+    monkeypatch.setattr(module, function, lambda *_: None)
+    with pytest.raises(AssertionError):
+        for seed in range(30):
+            World(seed).run()

@@ -1,0 +1,140 @@
+"""Random requests. Many make no sense, and the core has to refuse those cleanly."""
+
+from pbstui.engine.core import alteration, control, management, release, submission
+from pbstui.engine.core.dependencies import is_unfinished, named_jobs
+from pbstui.engine.core.edits import parse_edits
+from pbstui.engine.core.job import Payload
+from pbstui.engine.core.step import Actor
+from pbstui.engine.core.targets import controlled
+from pbstui.model.attributes import Role
+
+ROOT = Actor("root", "head", "test")
+USERS = [Actor(name, "head", "test", Role.USER) for name in ("user1", "user2")]
+SELECTS = ["1:ncpus=1", "1:ncpus=4", "2:ncpus=2:mem=3gb", "3:ncpus=1", "1:ncpus=1+1:ncpus=3"]
+PLACES = ["free", "free", "scatter", "scatter", "scatter:excl", "free:exclhost"]
+
+
+def submit(world):
+    dice, actor = world.dice, world.dice.choice(USERS)
+    typed = {
+        "Resource_List.select": dice.choice(SELECTS),
+        "Resource_List.place": dice.choice(PLACES),
+    }
+    options = {
+        "array_indices_submitted": dice.choice(["1-4", "1-9:2", "3,7-8"]),
+        "Hold_Types": "u",
+        "Job_Name": "cursed",
+        "run_count": "19",
+        "Rerunable": "n",
+        "Priority": str(dice.randrange(3)),
+        "Execution_Time": str(int(world.time) + 20),
+        "Resource_List.walltime": str(dice.randrange(10, 200)),
+        "depend": _dependency(world),
+        "release_nodes_on_stageout": "true",
+        "queue": dice.choice(list(world.cluster.queues)),
+    }
+    typed |= {name: text for name, text in options.items() if dice.random() < 0.25}
+    if "array_indices_submitted" in typed and dice.random() < 0.5:
+        typed["max_run_subjobs"] = "2"
+    draft = submission.Draft(Payload("true", None, {}), "/work", actor.user)
+    submission.prepare(world.cluster, actor, draft, typed)
+    submission.submit(world.step(actor), draft, _finished(world, typed.get("depend", "")))
+
+
+def alter(world):
+    name, text = world.dice.choice(
+        [
+            ("Resource_List.select", world.dice.choice(SELECTS)),
+            ("Resource_List.walltime", "300"),
+            ("Priority", "5"),
+            ("Hold_Types", world.dice.choice("un")),
+            ("Execution_Time", str(int(world.time) + 10)),
+            ("depend", _dependency(world)),
+            ("depend", ""),
+        ]
+    )
+    wanted = alteration.Alteration(parse_edits(world.cluster, ROOT.role, {name: text}))
+    wanted.finished = _finished(world, text if name == "depend" else "")
+    alteration.alter(world.step(ROOT), alteration.alterable(_target(world)), wanted)
+
+
+def move(world):
+    alteration.move(world.step(ROOT), _target(world), world.dice.choice(list(world.cluster.queues)))
+
+
+def hold(world):
+    control.hold(world.step(ROOT), _target(world), world.dice.choice("uos"))
+
+
+def release_holds(world):
+    control.release_holds(world.step(ROOT), _target(world), world.dice.choice(["u", "s", "uos"]))
+
+
+def delete(world):
+    control.delete(world.step(ROOT), _target(world), force=world.dice.random() < 0.3)
+
+
+def rerun(world):
+    control.rerun(world.step(ROOT), _target(world), force=world.dice.random() < 0.2)
+
+
+def signal(world):
+    name = world.dice.choice(["suspend", "resume", "resume", "TERM"])
+    control.signal(world.step(ROOT), _target(world), name)
+
+
+def release_nodes(world):
+    job, run = release.releasable(_target(world))
+    vnode = world.dice.choice(list(world.cluster.vnodes))
+    choices = [release.Choice([vnode]), release.Choice(all=True), release.Choice(keep="1")]
+    vnodes = release.choose(world.cluster, run, world.dice.choice(choices))
+    control.release_nodes(world.step(ROOT), job, run, vnodes)
+
+
+def drain(world):
+    state = world.dice.choice(["offline", "free", "free"])
+    vnode = world.dice.choice(list(world.cluster.vnodes))
+    management.manage(world.step(ROOT), "set", "node", vnode, [("state", "=", state)])
+
+
+REQUESTS = [
+    *[submit] * 5,
+    *[release_nodes, alter] * 3,
+    *[signal, release_holds] * 2,
+    *[move, hold, delete, rerun, drain],
+]
+
+
+def free_everything(world):
+    """Undo whatever would keep a job waiting for ever."""
+    for vnode in world.cluster.vnodes:
+        management.manage(world.step(ROOT), "set", "node", vnode, [("state", "=", "free")])
+    for job in list(world.cluster.jobs.values()):
+        target = controlled(world.cluster, ROOT, job.id)
+        if job.own_holds or job.expected:
+            control.release_holds(world.step(ROOT), target, "uos")
+        if job.substate == 43:
+            control.signal(world.step(ROOT), target, "resume")
+
+
+def _any_id(world):
+    dice = world.dice
+    jobs = list(world.cluster.jobs.values())
+    running = [job for job in jobs if job.run]
+    job_id = dice.choice(running if running and dice.random() < 0.5 else jobs).id if jobs else "1"
+    return job_id.replace("[]", dice.choice(["[]", "[]", "[3]", "[1-7]"]))
+
+
+def _target(world):
+    return controlled(world.cluster, ROOT, _any_id(world))
+
+
+def _dependency(world):
+    kind = world.dice.choice(["after", "afterok", "afternotok", "afterany", "beforeok", "on"])
+    return "on:1" if kind == "on" else f"{kind}:{_any_id(world)}"
+
+
+def _finished(world, depend):
+    named = named_jobs(world.cluster, depend)
+    ids = [str(job_id) for job_id in named if not is_unfinished(world.cluster, job_id)]
+    return {job_id: world.finished[job_id] for job_id in ids if job_id in world.finished}

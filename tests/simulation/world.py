@@ -1,0 +1,242 @@
+"""The real core, scheduler and rows, on a simulated clock, network and set of agents.
+
+    python -m tests.simulation.world FIRST LAST
+
+runs those seeds. The same seed always takes the same course.
+"""
+
+import random
+import re
+import sqlite3
+import sys
+from collections import defaultdict, deque
+from contextlib import suppress
+from copy import deepcopy
+
+from pbstui.engine import rows
+from pbstui.engine.core import contact, dispatch, management, runs, startup, timers
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.invariants import check_invariants
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.objects import Server
+from pbstui.engine.core.step import Actor, Changes, Deliver, Send, Step
+from pbstui.engine.scheduler.decisions import carry_out
+from pbstui.engine.scheduler.passes import schedule
+from pbstui.model.durations import parse_duration
+from pbstui.model.errors import PbsError
+from pbstui.model.records import Record
+from pbstui.model.states import State
+from tests.simulation import users
+from tests.simulation.agent import Agent
+
+HOSTS = ("n1", "n2", "n3", "n4")
+SETTINGS = [
+    ("create", "node", "n4[0]", {"Mom": "n4", "resources_available.ncpus": "2"}),
+    ("create", "queue", "other", {"queue_type": "e", "enabled": "t", "started": "t"}),
+    ("set", "server", "", {"node_fail_requeue": "30"}),
+]
+
+
+class Link:
+    """Messages arrive in order, any time later, some twice, and none once the link has dropped."""
+
+    def __init__(self, world, name):
+        self.world, self.name = world, name
+        self.is_up = False
+        self.orders, self.messages = deque(), deque()
+
+    def to_engine(self, message):
+        if self.is_up and (message["op"] != "report" or self.is_configured):
+            self.messages.append(message)
+
+    def connect(self):
+        self.is_up, self.is_configured = True, False
+        self.messages.append(self.world.agents[self.name].hello())
+
+    def drop(self):
+        self.is_up = False
+        self.orders.clear()
+        self.messages.clear()
+
+    def pass_order(self):
+        agent, order = self.world.agents[self.name], self._next(self.orders)
+        agent.obey(order)
+        if order["op"] == "configure" and not self.is_configured:
+            self.is_configured = True
+            self.messages.append(agent.ready())
+
+    def pass_message(self):
+        step = self.world.step()
+        contact.heard(step, step.cluster.hosts[self.name], self._next(self.messages))
+
+    def _next(self, queue):
+        is_repeated = self.world.has_faults and self.world.dice.random() < 0.05
+        return deepcopy(queue[0]) if is_repeated else queue.popleft()
+
+
+class World:
+    def __init__(self, seed):
+        self.dice = random.Random(seed)
+        self.time = 1_800_000_000.0
+        self.has_faults = True
+        self.disk = sqlite3.connect(":memory:")
+        self.disk.executescript(rows.SCHEMA)
+        self.agents = {name: Agent(self, name) for name in HOSTS}
+        self.links = {name: Link(self, name) for name in HOSTS}
+        self.changes, self.deliveries, self.offers = Changes(), [], []
+        self.launches, self.records, self.finished = defaultdict(set), defaultdict(list), {}
+        self.forced = set()
+        self.cluster = Cluster(Server("head", "simulated"), "root")
+        startup.found(self.step())
+        startup.add_local_nodes(self.step(), HOSTS)
+        for verb, kind, name, attributes in self.dice.sample(SETTINGS, len(SETTINGS)):
+            changes = [(key, "=", text) for key, text in attributes.items()]
+            management.manage(self.step(), verb, kind, name, changes)
+        if self.dice.random() < 0.3:
+            management.manage(self.step(), "create", "hook", "h", [("event", "=", "runjob")])
+            management.import_hook(self.step(), "h", "pass", None)
+        self.commit()
+
+    def step(self, actor=None):
+        return Step(self.cluster, self.time, actor or Actor(), self.changes)
+
+    def run(self, rounds=120):
+        for _ in range(rounds):
+            self.request()
+            self.misfortune()
+            self.turn()
+        self.has_faults = False
+        for _ in range(3000):
+            users.free_everything(self)
+            self.turn()
+            if not self.cluster.jobs and not any(agent.runs for agent in self.agents.values()):
+                break
+        assert not self.cluster.jobs, f"these never ended: {list(self.cluster.jobs)}"
+        assert not any(agent.runs for agent in self.agents.values()), "an agent kept a run"
+        self.commit()
+        self.check_accounting()
+
+    def request(self):
+        with suppress(PbsError):
+            self.dice.choice(users.REQUESTS)(self)
+        self.check()
+
+    def misfortune(self):
+        roll, name = self.dice.random(), self.dice.choice(HOSTS)
+        if roll < 0.02:
+            self.crash()
+        elif roll < 0.08:
+            self.links[name].drop()
+            contact.disconnected(self.step(), self.cluster.hosts[name], "cut")
+            if roll < 0.035:
+                self.agents[name].reboot(wipe=roll < 0.025)
+        elif roll < 0.1:
+            self.time += 40
+
+    def turn(self):
+        """Everything else gets its chance to move."""
+        self.time += 1
+        timers.tick(self.step())
+        for name, link in self.links.items():
+            if not link.is_up and self.chance(0.2):
+                link.connect()
+            while link.orders and self.chance(0.8):
+                link.pass_order()
+            self.agents[name].work()
+            while link.messages and self.chance(0.8):
+                link.pass_message()
+        while self.deliveries and self.chance(0.7):
+            self.deliver(self.deliveries.pop(0))
+        while self.offers and self.chance(0.7):
+            self.answer(self.offers.pop(0))
+        if self.cluster.needs_pass:
+            self.cluster.needs_pass = False
+            for decision in schedule(self.cluster):
+                self.offers += filter(None, [carry_out(self.step(), decision)])
+                if self.has_faults and self.dice.random() < 0.03:
+                    self.request()
+        self.check()
+        if self.chance(0.7):
+            self.commit()
+
+    def chance(self, odds):
+        return not self.has_faults or self.dice.random() < odds
+
+    def deliver(self, order):
+        if self.links[order.node].is_up:
+            failure = "" if self.chance(0.9) else "no such folder"
+            runs.delivered(self.step(), order.job, order.run, order.stream, failure)
+
+    def answer(self, offer):
+        verdict = "accept" if self.chance(0.7) else "reject"
+        edit = {"attributes": {"Resource_List.select": "2:ncpus=1"}, "variables": {}, "action": ""}
+        outcome = {"hook": "h", "event": "runjob", "verdict": verdict, "message": "no"}
+        outcome |= {"traceback": "", "log": [], "seconds": 0, "vnodes": {}}
+        outcome["jobs"] = {} if self.chance(0.7) else {offer.job.id: edit}
+        dispatch.conclude(self.step(), offer, [outcome])
+
+    def commit(self):
+        changes, self.changes = self.changes, Changes()
+        for sql, values in rows.statements(changes):
+            self.disk.executemany(sql, values)
+        self.finished |= {i: job for i, job in changes.jobs.items() if job.state is State.FINISHED}
+        for event in changes.events:
+            self.records[event.job] += [Record(0, kind, "", text) for kind, text in event.records]
+            if event.text == "rerun requested":
+                self.forced.add(event.job)
+        for effect in changes.effects:
+            if isinstance(effect, Send) and self.links[effect.host].is_up:
+                self.links[effect.host].orders.append(deepcopy(effect.order))
+            elif isinstance(effect, Deliver):
+                self.deliveries.append(effect)
+
+    def crash(self):
+        """Lose all that was not committed, and start again from the disk."""
+        self.changes, self.deliveries, self.offers = Changes(), [], []
+        for link in self.links.values():
+            link.drop()
+        stored = self.disk.execute("SELECT kind, body FROM objects ORDER BY rowid")
+        objects = [rows.decode(body, rows.KINDS[kind]) for kind, body in stored]
+        unfinished = "SELECT body FROM jobs WHERE finished IS NULL ORDER BY number, subjob"
+        jobs = [rows.decode(body, Job) for (body,) in self.disk.execute(unfinished)]
+        self.cluster = Cluster(next(item for item in objects if isinstance(item, Server)), "root")
+        startup.restore(self.step(), objects, jobs)
+
+    def note_launch(self, job_id, number, status):
+        assert number not in self.launches[job_id], f"run {number} of {job_id} started twice"
+        if status["Rerunable"] == "False" and job_id not in self.forced:
+            assert not self.launches[job_id], f"{job_id} is not rerunnable, and ran again"
+        self.launches[job_id].add(number)
+
+    def check(self):
+        check_invariants(self.cluster)
+        for stock in self.cluster.ledger.stocks.values():
+            assert all(used <= stock.total[name] for name, used in stock.used.items()), stock
+            assert not stock.exclusive or len({*stock.exclusive, *stock.jobs}) == 1, stock
+
+    def check_accounting(self):
+        assert self.launches.keys() <= self.finished.keys(), "a job was lost"
+        for job_id, records in self.records.items():
+            types = "".join(record.type for record in records if record.type in "SuRE")
+            course = "(SE?)?" if "[]" in job_id else "(Su*R)*(Su*E)?"
+            assert re.fullmatch(course, types), f"{job_id} has the records {types}"
+            spent = 0
+            for record in records:
+                if share := record.fields.get("resources_used_incr.cput"):
+                    spent += parse_duration(share)
+                    assert spent == parse_duration(record.fields["resources_used.cput"])
+                spent = 0 if record.type in "SR" else spent
+
+
+if __name__ == "__main__":
+    failures = 0
+    for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
+        try:
+            World(seed).run()
+        except Exception as error:
+            if sys.argv[1] == sys.argv[2]:
+                raise
+            failures += 1
+            print(f"seed {seed}: {error!r}"[:200], flush=True)
+    print(f"{failures} seeds failed")
+    sys.exit(bool(failures))
