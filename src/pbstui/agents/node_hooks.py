@@ -72,7 +72,7 @@ class NodeHooks:
                 if text is None:
                     edited.pop(name, None)
                 else:
-                    edited[name] = Kind(self._configuration["resources"][name]).parse(text)
+                    edited[name] = Kind(self._configuration["resources"][name]).parse_usage(text)
             except (KeyError, ValueError) as error:
                 log.warning("a hook set %s to %r: %s", attribute, text, error)
         return edited

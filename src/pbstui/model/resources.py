@@ -35,7 +35,8 @@ class Resource(NamedTuple):
     def parse(self, text: str, subject: str) -> Value:
         """The stored value for text as typed. `subject` names it in the error."""
         try:
-            value = self.kind.parse(text)
+            is_usage = subject.startswith("resources_used.")
+            value = self.kind.parse_usage(text) if is_usage else self.kind.parse(text)
             if self.kind.is_quantity and self.in_chunk and self.kind.amount(value) < 0:
                 raise ValueError("an amount cannot be negative")
         except ValueError as error:

@@ -67,6 +67,10 @@ class Kind(str, Enum):
             raise ValueError("a value cannot hold line breaks or other control characters")
         return ",".join(split_list(text)) if self is Kind.STRING_ARRAY else text
 
+    def parse_usage(self, text: str) -> Value:
+        """As `parse`, for what a hook measured. Any string stands, such as indented JSON."""
+        return text if self is Kind.STRING and len(text) <= MAX_TEXT else self.parse(text)
+
     def amount(self, value: Value) -> float:
         """A quantity as a number: bytes for a size, seconds for a duration."""
         return _amount(self, value) if isinstance(value, str) else value

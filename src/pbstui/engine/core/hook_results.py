@@ -124,6 +124,7 @@ def _apply_fail_action(step: Step, outcome: HookOutcome, host: str) -> None:
         if outcome["verdict"] == "error" and "offline_vnodes" in actions and not vnode.offline:
             vnode.attrs["comment"] = f"offlined by hook '{name}' due to hook error"
             nodes.set_offline(step, vnode, True, name)
+            configure_agents(step, [host])
         elif (
             outcome["verdict"] == "accept"
             and "clear_vnodes_upon_recovery" in actions
@@ -131,3 +132,4 @@ def _apply_fail_action(step: Step, outcome: HookOutcome, host: str) -> None:
         ):
             vnode.attrs.pop("comment", None)
             nodes.set_offline(step, vnode, False)
+            configure_agents(step, [host])

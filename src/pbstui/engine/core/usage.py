@@ -25,9 +25,8 @@ def well_formed(resources: Resources, reported: Usage) -> Usage:
     usage: Usage = {}
     for name, value in reported.items():
         if name in resources:
-            kind = resources[name].kind
             with suppress(ValueError):
-                usage[name] = kind.parse(str(value)) if kind.is_quantity else str(value)
+                usage[name] = resources[name].kind.parse_usage(str(value))
     return usage
 
 
