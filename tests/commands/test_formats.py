@@ -31,10 +31,10 @@ def alternate(job, **options):
 
 def test_the_default_table():
     table = DefaultTable(wide=False)
-    assert [*table.header(), *table.lines(JOB)] == [
+    assert [*table.header(), *table.lines({**JOB, "Job_Name": "exactly16letters"})] == [
         "Job id            Name             User              Time Use S Queue",
         "----------------  ---------------- ----------------  -------- - -----",
-        "1.head            a_rather_long_j* root                     0 H workq           ",
+        "1.head            exactly16letter* root                     0 H workq           ",
     ]
 
 

@@ -40,6 +40,7 @@ def test_a_bad_option_is_named(word, message):
         ("J", "1-9:2%3", {"array_indices_submitted": "1-9:2", "max_run_subjobs": "3"}),
         ("r", "n", {"Rerunable": "False"}),
         ("o", "/tmp", {"Output_Path": "/tmp/"}),
+        ("o", "head:/tmp", {"Output_Path": "head:/tmp/"}),
         ("e", "/tmp/no such folder", {"Error_Path": "/tmp/no such folder"}),
     ],
 )

@@ -7,7 +7,7 @@ from pbstui.commands.qmgr_grammar import Directive, GrammarError, parse, quoted,
 
 def test_lines_become_statements():
     text = (
-        "\ufeff# it's a note\r\nl q a; l q b # more\r\n\r\ns s \\\r\n comment='a;b # c'\nl q a#1 \\"
+        "\ufeff# it's a note\rl q a; l q b # more\r\n\r\ns s \\\r\n comment='a;b # c'\nl q a#1 \\"
     )
     assert [" ".join(found.split()) for found in statements(iter(text.split("\n")))] == [
         "l q a",

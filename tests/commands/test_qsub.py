@@ -7,10 +7,10 @@ from tests.support import until
 def test_a_script_runs_with_its_directives_and_variables(site):
     script = (
         "\ufeff#!/bin/sh\r\n#PBS -o out -j oe -v A=script,B=script  # why\r\n"
-        'echo "$A|$B|$C|$D|$PBS_JOBNAME|$PBS_O_WORKDIR"\r\nexit 7\r\n'
+        'echo "$A|$B|$C|$D$PBS_ARRAY_INDEX|$PBS_JOBNAME|$PBS_O_WORKDIR"\r\nexit 7\r\n'
     )
     (site.work / "my job.sh").write_bytes(script.encode())
-    env = {**site.env, "C": "a\nb", "D": "all"}
+    env = {**site.env, "C": "a\nb", "D": "all", "PBS_ARRAY_INDEX": "5"}
     done = site.run("qsub", "-Wblock=true", "-V", "-v", "B='x,y',C", "my job.sh", env=env)
     assert (done.returncode, done.stdout) == (7, "1.head\n")
     assert (site.work / "out").read_text() == f"script|x,y|a\nb|all|my_job.sh|{site.work}\n"
@@ -45,6 +45,7 @@ def test_a_refusal_names_its_cause_and_submits_nothing(site):
         ),
         ([], "#PBS -p high", 2, "illegal -p value", "line 1"),
         (["-N", "a b"], "#PBS -N fine", 2, "illegal -N value", "hint: Job_Name"),
+        (["-o", ""], "", 2, "illegal -o value", "empty"),
         (["-v", "NOT_SET"], "", 1, "cannot send environment with the job", "NOT_SET"),
         (["-W", "depend=afterok:99"], "", 153, "Unknown Job Id 99.head", ""),
         (["missing.sh"], "", 1, "script file:: No such file or directory", "missing.sh"),

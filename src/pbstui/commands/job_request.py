@@ -118,6 +118,8 @@ def _converted(letter: str, value: str) -> str:
         if value not in ("y", "n"):
             raise ValueError("expected y or n")
         return str(value == "y")
-    if letter in "oe" and os.path.isdir(value) and not value.endswith("/"):
-        return value + "/"
+    if letter in "oe" and not value.endswith("/"):
+        _, has_host, path = value.partition(":/")
+        if os.path.isdir(f"/{path}" if has_host else value):
+            return value + "/"
     return value

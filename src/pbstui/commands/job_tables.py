@@ -34,7 +34,7 @@ class DefaultTable:
         yield row(
             self._widths,
             job["id"],
-            job.get("Job_Name", ""),
+            job.get("Job_Name", "") + " ",  # PBS stars a name that just fills its column
             fit(_owner(job), -self._widths[2] - 1),
             job.get("resources_used.cput", 0),
             job["job_state"],

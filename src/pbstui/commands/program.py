@@ -44,8 +44,8 @@ def advise(hint: str) -> None:
 
 def run(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int = 2) -> NoReturn:
     """Do a command's work on the process's arguments, and exit with its status."""
-    # A name that the locale cannot spell must not end a listing.
-    sys.stdout.reconfigure(errors="backslashreplace", write_through=False)  # type: ignore[union-attr]
+    # Names come out as they went in, whatever the locale, and a long listing is buffered.
+    sys.stdout.reconfigure(encoding="utf-8", write_through=False)  # type: ignore[union-attr]
     try:
         status = _reporting_errors(syntax, action, bad_usage)
         sys.stdout.flush()
@@ -56,8 +56,9 @@ def run(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int = 2) 
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
         complain(f"{syntax.name}: {subject}{error.strerror or error}")
-        os._exit(1)  # a normal exit would try the output again
-    sys.exit(status)
+        status = 1
+    # Tearing the interpreter down would add a tenth to qsub's time, and retry a failed write.
+    os._exit(status)
 
 
 def _reporting_errors(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int) -> int:

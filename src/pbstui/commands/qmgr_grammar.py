@@ -45,7 +45,7 @@ class Directive(NamedTuple):
 def statements(lines: Iterator[str]) -> Iterator[str]:
     """The directives in the lines. No line is read early: an import's data may come next."""
     pending = ""
-    for line in lines:
+    for line in (part for whole in lines for part in whole.rstrip().split("\r")):
         text = pending + line.removeprefix("\ufeff").rstrip()
         *finished, last = _split(text)
         yield from filter(None, map(str.strip, finished))

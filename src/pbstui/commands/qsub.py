@@ -36,6 +36,7 @@ SYNTAX = Syntax(
 )
 
 _ORIGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
+_INHERITED = ("PBS_O_", "PBS_ARRAY_")  # inside a job, these describe that job and not the new one
 _MAX_NAME = 236
 _NOT_RUN = 3  # the exit status of a blocking qsub whose job was deleted
 
@@ -54,6 +55,8 @@ class Request:
         for letter, value in arguments.options:
             if letter == "v":
                 self.variables.update(_variables(value))
+            elif letter in "Noe" and not value:
+                raise UsageError(f"illegal -{letter} value", "it cannot be empty")
             elif letter in "CVz":
                 self.switches.add(letter)
             else:
@@ -126,8 +129,9 @@ def _send(request: Request, name: str, work: dict[str, object]) -> str:
         "PBS_O_SYSTEM": os.uname().sysname,
     }
     if "V" in request.switches:
-        # Inside a job, the environment describes that job and not the new one.
-        variables |= {key: text for key, text in os.environ.items() if not key.startswith("PBS_O_")}
+        variables |= {
+            key: text for key, text in os.environ.items() if not key.startswith(_INHERITED)
+        }
     with Client(SYNTAX.name) as engine:
         try:
             job_id: str = engine.call(
