@@ -130,7 +130,7 @@ def test_an_equal_value_is_an_edit_in_usage_and_in_modifyjob():
         ("job.Resource_List['pmem'] = '1gb'", "resource 'pmem' is not supported"),
         ("job.Resource_List = {}", "one resource at a time"),
         ("job.Priority = 5000", "BadAttributeValueError: job attribute 'Priority' cannot be"),
-        ("job.Mail_Users = 'ann'", "'Mail_Users' is not supported"),
+        ("job.alt_id = 'x'", "'alt_id' is not supported"),
         ("job.job_state = 1", "'job_state' is read-only here, in a runjob hook"),
         ("job.id = 1", "'id' is read-only"),
         ("job.resources_used['load'] = 1", "read-only"),

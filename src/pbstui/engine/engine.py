@@ -20,6 +20,7 @@ from pbstui.engine.core.step import (
     Deliver,
     Disconnect,
     Effect,
+    Mail,
     Send,
     Step,
 )
@@ -27,6 +28,7 @@ from pbstui.engine.delivery import Delivery, Parcel
 from pbstui.engine.feed import Feed
 from pbstui.engine.journal import Journal
 from pbstui.engine.links import Address, LinkError, Links, Listener
+from pbstui.engine.mail import Mailer
 from pbstui.engine.store import Store
 from pbstui.hooks.runner import HookRunner
 from pbstui.model.jobid import JobId
@@ -52,6 +54,7 @@ class Engine:
         self.feed = Feed(cluster)
         self.links = Links(home, cluster.server.cluster_id, listener(self))
         self.delivery = Delivery(self.links)
+        self.mailer = Mailer(cluster.server)
         self.hooks = HookRunner(str(home))
         self.stepped = asyncio.Event()
         self.stopping = asyncio.Event()
@@ -80,6 +83,7 @@ class Engine:
         await self.links.close(retire=self.kills_jobs)
         await self.delivery.close()
         await self.hooks.close()
+        await self.mailer.close()
 
     async def with_variables(self, statuses: list[Status]) -> list[Status]:
         """Complete the `Variable_List` of jobs' statuses."""
@@ -118,6 +122,8 @@ class Engine:
             if (key := (effect.job, effect.run, effect.stream)) not in self._deliveries:
                 self._deliveries.add(key)
                 self.spawn(self._deliver(effect))
+        elif isinstance(effect, Mail):
+            self.mailer.post(effect)
         elif isinstance(effect, Connect):
             host = effect.host
             self.links.open(host.name, Address(host.local, host.ssh_config, host.ssh_agent))

@@ -7,6 +7,7 @@ from functools import partial
 from pbstui.model.attributes import Attribute, Role, Table, Until, between, matching
 from pbstui.model.depend import parse_depend
 from pbstui.model.indices import IndexSet
+from pbstui.model.mail import addresses, mail_points
 from pbstui.model.values import Kind, Value
 
 # The role that may place or lift each hold.
@@ -76,7 +77,14 @@ JOB = Table(
         option="j",
     ),
     Attribute("Keep_Files", default="n"),
-    Attribute("Mail_Points", default="a"),
+    _anytime(
+        "Mail_Points",
+        help="Mail on a (abort), b (begin) or e (end), with j for subjobs; n for none",
+        default="a",
+        check=mail_points,
+        option="m",
+    ),
+    _anytime("Mail_Users", help="Who gets the mail, if not the owner", check=addresses, option="M"),
     Attribute("mtime", Kind.TIME),
     _anytime("Output_Path", help="Where standard output goes", option="o"),
     _anytime(

@@ -6,6 +6,7 @@ from functools import partial
 
 from pbstui.model.attributes import Attribute, Check, Role, Table, between, matching
 from pbstui.model.indices import MAX_INDICES
+from pbstui.model.mail import address
 from pbstui.model.values import Kind, Value, split_list
 
 SERVER_EVENTS = ("queuejob", "modifyjob", "movejob", "runjob", "periodic")
@@ -55,6 +56,13 @@ SERVER = Table(
     _manager("operators", Kind.STRING_ARRAY, "Users who may act on every job and node"),
     _comment,
     _manager("default_queue", help="Where jobs go that name no queue"),
+    _admin(  # it runs with the engine's rights, as a hook does
+        "mailer",
+        help="The program that sends mail, called as sendmail is",
+        default="/usr/sbin/sendmail",
+        check=matching("/.+", "an absolute path"),
+    ),
+    _manager("mail_from", help="Who mail comes from", default="adm", check=address),
     _manager("query_other_jobs", Kind.BOOLEAN, "Whether users see others' jobs", default="True"),
     _defaults,
     _chunk,

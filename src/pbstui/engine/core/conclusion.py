@@ -3,7 +3,7 @@
 from signal import SIGKILL
 from typing import Any
 
-from pbstui.engine.core import arrays, ending, orders, phases, records, states, usage
+from pbstui.engine.core import arrays, ending, mail, orders, phases, records, states, usage
 from pbstui.engine.core.allocation import vnodes_of
 from pbstui.engine.core.job import Failure, Fate, Job, Run
 from pbstui.engine.core.step import Step
@@ -31,6 +31,7 @@ def conclude(step: Step, job: Job, run: Run) -> None:
     if fate.node and fate.action != "finish" and (fate.action == "delete" or cannot_rerun):
         text = f"Job ended by {fate.node}: {fate.reason}"
         step.record(job, "aborted", text, records.aborted(text))
+        mail.aborted(step, job, text)
     if fate.action in ("finish", "delete") or cannot_rerun:
         _finish(step, job, run, fate, status)
     else:

@@ -2,7 +2,17 @@
 
 from signal import Signals
 
-from pbstui.engine.core import dependencies, ending, orders, records, release, runs, states, usage
+from pbstui.engine.core import (
+    dependencies,
+    ending,
+    mail,
+    orders,
+    records,
+    release,
+    runs,
+    states,
+    usage,
+)
 from pbstui.engine.core.access import require, require_holds
 from pbstui.engine.core.job import Fate, Job, Run
 from pbstui.engine.core.step import Step
@@ -54,6 +64,7 @@ def delete(step: Step, target: Target, force: bool = False) -> None:
         if target.is_whole and not array.progress.deleted:
             array.progress.deleted = True
             step.record(array, "deleted", "deleted", record)
+            mail.deleted(step, array)
         elif target.unborn:
             about = str(JobId(array.number, str(target.unborn), step.cluster.name))
             step.record(array, "deleted", "deleted", record, about=about)
@@ -67,6 +78,7 @@ def delete(step: Step, target: Target, force: bool = False) -> None:
         run = job.run
         if not (run and run.fate and run.fate.action in ("delete", "finish")):
             step.record(job, "deleted", "deleted", record)
+            mail.deleted(step, job)
             if run:
                 status = run.fate.status if run.fate and run.launched else None
                 runs.end(step, job, run, Fate("delete", status, by=step.actor.who))

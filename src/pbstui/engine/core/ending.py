@@ -1,6 +1,6 @@
 """A job's last step, and what it sets off: its array's end, and its dependents' start or end."""
 
-from pbstui.engine.core import dependencies, records, states
+from pbstui.engine.core import dependencies, mail, records, states
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.records import Record
 from pbstui.engine.core.step import Step
@@ -44,6 +44,7 @@ def _follow_up(step: Step, ended: list[Job]) -> None:
 def _abort(step: Step, job: Job, cause: str) -> list[Job]:
     text = f"Job deleted as result of dependency on job {cause}"
     step.record(job, "aborted", text, records.aborted(text))
+    mail.aborted(step, job, text)
     job.attrs["comment"] = text
     subjobs = list(step.cluster.subjobs.get(job.number, {}).values()) if job.progress else []
     if job.progress:
@@ -79,6 +80,7 @@ def _close(
     if status is not None:
         job.attrs["Exit_status"] = status
         job.attrs["comment"] = f"{job.attrs.get('comment', 'Job ran')} and {ending}"
+        mail.ended(step, job, status)
     text = ending + ("" if status is None else f" with exit status {status}")
     usage = {host: part.used for host, part in job.run.parts.items()} if job.run else {}
     step.record(job, "finished", text, *accounts, exit_status=status, hosts=usage)

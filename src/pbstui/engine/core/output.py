@@ -1,5 +1,6 @@
 """Getting a run's output to where the job asked for it."""
 
+from pbstui.engine.core import mail
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.edits import STREAM_PATHS
 from pbstui.engine.core.job import Job, Run
@@ -59,3 +60,4 @@ def note_result(step: Step, job: Job, run: Run, stream: Stream, failure: str) ->
         f" it is kept at {run.primary}:{kept}"
     )
     step.record(job, "undelivered", text, stream=stream, node=run.primary, path=kept)
+    mail.files_left(step, job, run.primary, text)

@@ -5,6 +5,7 @@ from functools import partial
 
 from pbstui.engine.core import (
     dependencies,
+    mail,
     orders,
     output,
     phases,
@@ -172,6 +173,7 @@ def _begin_array(step: Step, array: Job, when: str) -> None:
         array.attrs |= {"stime": step.now, "comment": f"Job Array Began at {when}"}
         states.settle(step, array)
         step.record(array, "note", "began", records.started(array, step.cluster.resources))
+        mail.begun(step, array)
         dependencies.on_start(step, array)
 
 
@@ -190,6 +192,7 @@ def _launched(step: Step, job: Job, run: Run, told: Report) -> None:
         exec_host=job["exec_host"],
         exec_vnode=job["exec_vnode"],
     )
+    mail.begun(step, job)
     dependencies.on_start(step, job)
 
 

@@ -60,6 +60,14 @@ class Deliver(NamedTuple):
     umask: int
 
 
+class Mail(NamedTuple):
+    job: str
+    name: str
+    owner: str
+    recipients: tuple[str, ...]
+    lines: tuple[str, ...]
+
+
 class Connect(NamedTuple):
     host: Host
 
@@ -72,7 +80,7 @@ class Log(NamedTuple):
     text: str
 
 
-Effect = Send | Deliver | Connect | Disconnect | Log
+Effect = Send | Deliver | Mail | Connect | Disconnect | Log
 
 
 @dataclass

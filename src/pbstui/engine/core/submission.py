@@ -122,6 +122,9 @@ def _progress(cluster: Cluster, attrs: dict[str, Value]) -> Progress | None:
     if "array_indices_submitted" not in attrs:
         if "max_run_subjobs" in attrs:
             raise PbsError(Code.NOT_AN_ARRAY, subject="max_run_subjobs")
+        if "j" in str(attrs.get("Mail_Points", "")):
+            message = "mail option 'j' can not be used without array job"
+            raise PbsError(Code.NOT_AN_ARRAY, message, subject="Mail_Points")
         return None
     indices = IndexSet.parse(str(attrs["array_indices_submitted"]))
     if len(indices) > (limit := int(cluster.server["max_array_size"])):

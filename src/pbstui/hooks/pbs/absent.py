@@ -15,7 +15,7 @@ _LIMITS = """
 
 ATTRIBUTES = {
     "job": _names("""
-        Mail_Users Remove_Files User_List accounting_id accrue_type alt_id create_resv_from_job
+        Remove_Files User_List accounting_id accrue_type alt_id create_resv_from_job
         eligible_time estimated exec_host2 forward_x11_cookie forward_x11_port group_list hashname
         interactive no_stdio_sockets pset resource_release_list resources_released resv run_version
         sandbox sched_hint security_context stagein stageout tolerate_node_failures
@@ -32,7 +32,7 @@ ATTRIBUTES = {
     """),
     "server": _names(f"""{_LIMITS}
         acl_roots default_qdel_arguments default_qsub_arguments eligible_time_enable flatuid
-        job_requeue_timeout job_sort_formula jobscript_max_size license_count log_events mail_from
+        job_requeue_timeout job_sort_formula jobscript_max_size license_count log_events
         max_job_sequence_id node_group_enable power_provisioning resv_enable scheduler_iteration
     """),
 }

@@ -66,6 +66,7 @@ class Job(Record):
         "Join_Path": TYPES["join_path"],
         "Keep_Files": TYPES["keep_files"],
         "Mail_Points": TYPES["mail_points"],
+        "Mail_Users": TYPES["email_list"],
         "Shell_Path_List": TYPES["path_list"],
     }
     _action: Literal["", "rerun", "delete"] = ""

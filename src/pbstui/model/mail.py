@@ -1,0 +1,32 @@
+"""When mail about a job is sent, and to whom."""
+
+from __future__ import annotations
+
+import re
+
+from pbstui.model.values import Value, split_list
+
+MAX_RECIPIENTS = 32
+# No start that a mailer takes for an option, and nothing that names a file, a pipe or a route.
+_ADDRESS = re.compile(r"\w[\w.+='-]{0,63}(@\w[\w.-]{0,252})?", re.ASCII)
+
+
+def mail_points(value: Value) -> Value:
+    if value != "n" and not re.fullmatch("j*[abe][abej]*", str(value)):
+        raise ValueError(
+            "expected n, or some of a (abort), b (begin) and e (end), with j for subjobs too"
+        )
+    return value
+
+
+def address(value: Value) -> Value:
+    if not _ADDRESS.fullmatch(str(value)):
+        raise ValueError(f"expected an address such as ann or ann@example.org, not '{value}'")
+    return value
+
+
+def addresses(value: Value) -> Value:
+    found = split_list(value)
+    if not 0 < len(found) <= MAX_RECIPIENTS:
+        raise ValueError(f"expected from 1 to {MAX_RECIPIENTS} addresses")
+    return ",".join(str(address(each)) for each in found)

@@ -1,0 +1,165 @@
+import asyncio
+import email
+import os
+
+import pytest
+
+from pbstui.engine import mail
+from pbstui.engine.core.objects import Server
+from pbstui.engine.core.step import Mail
+from pbstui.protocol.client import Client
+from tests.support import eventually, require, subjob, until
+
+
+class Postbox:
+    """A mailer that files each message, with its arguments as a header."""
+
+    def __init__(self, folder, first=""):
+        self.folder = folder / "mail"
+        self.folder.mkdir()
+        self.mailer = folder / "mailer"
+        self.mailer.write_text(
+            f'#!/bin/sh\n{first}\ncd {self.folder}\n{{ echo "Arguments: $*"; cat; }} > ../new\n'
+            "mv ../new $(date +%s%N)\n"
+        )
+        self.mailer.chmod(0o755)
+
+    def messages(self):
+        return [email.message_from_string(f.read_text()) for f in sorted(self.folder.iterdir())]
+
+    def about(self, job):
+        """The lines of each message, after the job's id and name."""
+        found = [each for each in self.messages() if each["Subject"] == f"PBS JOB {job}"]
+        return [each.get_payload().splitlines()[2:] for each in found]
+
+    def flush(self, site):
+        """Messages go in order, so all earlier ones precede this job's."""
+        last = site.submit("true", Mail_Points="e", Mail_Users="last")
+        until(lambda: self.about(last))
+
+
+@pytest.fixture
+def postbox(site, scratch):
+    postbox = Postbox(scratch)
+    site.manage("set", "server", mailer=postbox.mailer)
+    return postbox
+
+
+def letter(number, owner="ann", *lines):
+    return Mail(f"{number}.head", "sim", owner, (owner,), lines or ("Begun execution",))
+
+
+def mailer_for(program):
+    return mail.Mailer(Server("head", "", {"mailer": str(program)}))
+
+
+def test_begin_and_end_in_the_words_of_pbs(site, postbox):
+    site.manage("set", "server", mail_from="pbs@example.org")
+    job = site.qsub("-m", "abe", "-M", "ann@example.org, bob", "-N", "sim", "--", "/bin/false")
+    quiet = site.submit("true")
+    site.finished(job), site.finished(quiet)
+    postbox.flush(site)
+    begun, ended, _ = postbox.messages()
+    assert begun["Arguments"] == "-f pbs@example.org ann@example.org bob"
+    assert begun["To"].split() == ["ann@example.org,", "bob"]
+    assert begun.get_payload() == f"PBS Job Id: {job}\nJob Name:   sim\nBegun execution\n"
+    assert ended.get_payload().splitlines()[2:4] == ["Execution terminated", "Exit_status=1"]
+    assert "resources_used.ncpus=1\n" in ended.get_payload()
+
+
+def test_trouble_is_mailed_by_default(site, postbox):
+    late = site.submit(resources={"walltime": "1"})
+    doomed = site.submit(depend=f"afterok:{late}")
+    silenced = site.submit(depend=f"afterok:{late}")
+    site.ok("qalter", "-m", "n", silenced)
+    lost = site.submit("true", Output_Path="/nowhere/out")
+    site.finished(doomed), site.finished(lost)
+    postbox.flush(site)
+    aborted = "Aborted by PBS Server "
+    assert postbox.about(late) == [
+        [aborted, "Job exceeded resource walltime", "See job standard error file"]
+    ]
+    assert postbox.about(doomed) == [
+        [aborted, f"Job deleted as result of dependency on job {late}"]
+    ]
+    [[headline, details]] = postbox.about(lost)
+    assert headline == f"Post job file processing error; job {lost} on host n1"
+    assert "it is kept at n1:" in details
+    assert postbox.about(silenced) == []
+
+
+def test_subjobs_send_mail_only_with_j(site, postbox):
+    arrays = [
+        site.submit("true", array_indices_submitted="1-2", Mail_Points=m) for m in ("be", "ej")
+    ]
+    for array in arrays:
+        site.finished(array)
+    postbox.flush(site)
+    counts = [(len(postbox.about(a)), len(postbox.about(subjob(a, 2)))) for a in arrays]
+    assert counts == [(2, 0), (1, 1)]
+
+
+def test_only_a_deletion_by_another_is_mailed(site, postbox):
+    require(os.geteuid() == 0, "acting as another user needs root")
+    os.seteuid(65534)
+    try:
+        with Client("test", str(site.home)) as engine:
+            theirs = engine.call("submit", script="", workdir="/", attributes={"Hold_Types": "u"})
+    finally:
+        os.seteuid(0)
+    own = site.submit(Hold_Types="u")
+    site.ok("qdel", own, theirs)
+    postbox.flush(site)
+    assert postbox.about(own) == []
+    assert postbox.about(theirs) == [["Job to be deleted at request of root@head"]]
+    assert postbox.messages()[0]["Arguments"] == "-f adm nobody@head"
+
+
+def test_bad_mail_options_are_refused(site):
+    for text in ("-oQ/tmp", "ann,-X/tmp/x", "ann\nBcc: bob", "ann bob", "|cmd", "/a/file", "a%b@c"):
+        refusal = site.refusal("submit", script="", workdir="/", attributes={"Mail_Users": text})
+        assert refusal.subject == "Mail_Users"
+    for points in ("x", "na", "j"):
+        assert site.run("qsub", "-m", points).stderr.startswith("qsub: illegal -m value")
+    assert "can not be used without array job" in site.run("qsub", "-m", "ej").stderr
+
+
+async def test_a_burst_becomes_a_digest_and_others_are_not_held_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(mail, "WINDOW_SECONDS", 0)
+    postbox = Postbox(tmp_path)
+    mailer = mailer_for(postbox.mailer)
+    for number in range(10_000):
+        mailer.post(letter(number))
+    mailer.post(letter(10_000, "bob", "cause: x\n.\nBcc: eve \udcff"))
+    await eventually(lambda: len(postbox.messages()) == mail.BURST + 2)
+    await mailer.close()
+    *_, other, digest = postbox.messages()
+    assert other.get_payload().splitlines()[2:] == [r"cause: x\n.\nBcc: eve \xff"]
+    assert digest["Subject"] == "PBS JOB digest of 9980 messages"
+    lines = digest.get_payload().splitlines()
+    assert (lines[0], lines[-1][:13]) == ("20.head sim: Begun execution", "and 9780 more")
+
+
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [("sleep 300", "more than 0.5 seconds"), ("echo full >&2; exit 75", "exit status 75: full")],
+)
+async def test_a_failing_mailer_is_logged_and_its_backlog_bounded(
+    tmp_path, monkeypatch, caplog, first, cause
+):
+    monkeypatch.setattr(mail, "MAILER_SECONDS", 0.5)
+    monkeypatch.setattr(mail, "MAX_WAITING", 2)
+    mailer = mailer_for(Postbox(tmp_path, first).mailer)
+    for number in range(50):
+        mailer.post(letter(number, f"user{number}"))
+    await eventually(lambda: "48 messages were dropped" in caplog.text)
+    await mailer.close()
+    assert cause in caplog.text
+    assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+async def test_a_missing_mailer_is_logged(tmp_path, caplog):
+    mailer = mailer_for(tmp_path / "missing")
+    mailer.post(letter(1))
+    await mailer.close()
+    assert f"'PBS JOB 1.head' was not mailed: {tmp_path}/missing: No such file" in caplog.text
