@@ -18,7 +18,7 @@ class Agent:
         return {"op": "hello", "resources": resources, **about}
 
     def ready(self):
-        return {"op": "ready", "reports": [run.report() for run in self.runs.values()]}
+        return {"op": "ready", "boot": "", "reports": [run.report() for run in self.runs.values()]}
 
     def obey(self, order):
         key = order.get("job"), order.get("run")
@@ -67,8 +67,13 @@ class Run:
         spent = format_duration(self.seconds)
         return {"cput": spent, "walltime": spent, "mem": "1mb"}
 
+    @property
+    def awaits_files(self):
+        return self.state == "starting" and bool(self.terms) and self.terms["awaits_files"]
+
     def report(self):
         state = {"state": self.state, "launched": self.launched, "ending": self.ending}
+        state["awaits_files"] = self.awaits_files
         usage = {"used": self.used, "peaks": {"mem": "1mb"}, "phases": self.phases, "now": {}}
         about = {"job": self.job, "run": self.number, "session": 1, "jobdir": "/"}
         return deepcopy({"op": "report", **about, **state, **usage})
@@ -84,6 +89,8 @@ class Run:
         is_unlucky = self.world.has_faults and roll < 0.05
         if self.is_stopping:
             self.end("done", 271 if self.is_primary else 0)
+        elif self.awaits_files:
+            self.agent.say(self.report())
         elif self.state == "starting":
             self.begin(is_unlucky or self.is_cursed)
         elif is_unlucky:

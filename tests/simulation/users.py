@@ -1,11 +1,21 @@
 """Random requests. Many make no sense, and the core has to refuse those cleanly."""
 
-from pbstui.engine.core import alteration, control, management, release, submission
+from pbstui.engine.core import (
+    alteration,
+    control,
+    management,
+    moves,
+    release,
+    reservations,
+    submission,
+)
 from pbstui.engine.core.dependencies import is_unfinished, named_jobs
 from pbstui.engine.core.edits import parse_edits
 from pbstui.engine.core.job import Payload
 from pbstui.engine.core.step import Actor
 from pbstui.engine.core.targets import controlled
+from pbstui.engine.core.waiting import Reason
+from pbstui.engine.scheduler.reserving import room_for
 from pbstui.model.attributes import Role
 
 ROOT = Actor("root", "head", "test")
@@ -31,6 +41,10 @@ def submit(world):
         "Resource_List.walltime": str(dice.randrange(10, 200)),
         "depend": _dependency(world),
         "release_nodes_on_stageout": "true",
+        "stagein": "in@head:/in",
+        "stageout": "out@head:/out",
+        "Keep_Files": "doe",
+        "Remove_Files": "o",
         "queue": dice.choice(list(world.cluster.queues)),
     }
     typed |= {name: text for name, text in options.items() if dice.random() < 0.25}
@@ -59,7 +73,7 @@ def alter(world):
 
 
 def move(world):
-    alteration.move(world.step(ROOT), _target(world), world.dice.choice(list(world.cluster.queues)))
+    moves.move(world.step(ROOT), _target(world), world.dice.choice(list(world.cluster.queues)))
 
 
 def hold(world):
@@ -97,11 +111,26 @@ def drain(world):
     management.manage(world.step(ROOT), "set", "node", vnode, [("state", "=", state)])
 
 
+def reserve(world):
+    start = int(world.time) + world.dice.randrange(30)
+    typed = {"reserve_start": str(start), "reserve_duration": "30", "Authorized_Users": "+"}
+    reservation = reservations.draft(
+        world.step(ROOT), typed | {"Resource_List.select": "2:ncpus=4"}
+    )
+    found = room_for(world.cluster, reservation, int(world.time))
+    if not isinstance(found, Reason):
+        reservations.confirm(world.step(ROOT), reservation, found)
+
+
+def swap(world):
+    moves.swap(world.step(ROOT), _target(world), _target(world))
+
+
 REQUESTS = [
     *[submit] * 5,
     *[release_nodes, alter] * 3,
     *[signal, release_holds] * 2,
-    *[move, hold, delete, rerun, drain],
+    *[move, hold, delete, rerun, drain, reserve, swap],
 ]
 
 

@@ -14,12 +14,12 @@ from contextlib import suppress
 from copy import deepcopy
 
 from pbstui.engine import rows
-from pbstui.engine.core import contact, dispatch, management, runs, startup, timers
+from pbstui.engine.core import contact, dispatch, management, runs, staging, startup, timers
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.invariants import check_invariants
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.objects import Server
-from pbstui.engine.core.step import Actor, Changes, Deliver, Send, Step
+from pbstui.engine.core.step import Actor, Changes, Deliver, Send, Stage, Step
 from pbstui.engine.scheduler.decisions import carry_out
 from pbstui.engine.scheduler.passes import schedule
 from pbstui.model.durations import parse_duration
@@ -33,7 +33,20 @@ HOSTS = ("n1", "n2", "n3", "n4")
 SETTINGS = [
     ("create", "node", "n4[0]", {"Mom": "n4", "resources_available.ncpus": "2"}),
     ("create", "queue", "other", {"queue_type": "e", "enabled": "t", "started": "t"}),
-    ("set", "server", "", {"node_fail_requeue": "30"}),
+    (
+        "create",
+        "queue",
+        "express",
+        {"queue_type": "e", "enabled": "t", "started": "t", "Priority": "200"},
+    ),
+    (
+        "create",
+        "queue",
+        "entry",
+        {"queue_type": "r", "enabled": "t", "started": "t", "route_destinations": "other"},
+    ),
+    ("set", "server", "", {"node_fail_requeue": "30", "max_run": "[u:PBS_GENERIC=4]"}),
+    ("set", "sched", "", {"fair_share": "t", "max_starve": "60"}),
 ]
 
 
@@ -89,7 +102,7 @@ class World:
         self.cluster = Cluster(Server("head", "simulated"), "root")
         startup.found(self.step())
         startup.add_local_nodes(self.step(), HOSTS)
-        for verb, kind, name, attributes in self.dice.sample(SETTINGS, len(SETTINGS)):
+        for verb, kind, name, attributes in SETTINGS:
             changes = [(key, "=", text) for key, text in attributes.items()]
             management.manage(self.step(), verb, kind, name, changes)
         if self.dice.random() < 0.3:
@@ -150,11 +163,13 @@ class World:
         while self.offers and self.chance(0.7):
             self.answer(self.offers.pop(0))
         if self.cluster.needs_pass:
-            self.cluster.needs_pass = False
-            for decision in schedule(self.cluster):
+            self.cluster.needs_pass, layout = False, self.cluster.layout
+            for decision in schedule(self.cluster, int(self.time)):
                 self.offers += filter(None, [carry_out(self.step(), decision)])
                 if self.has_faults and self.dice.random() < 0.03:
                     self.request()
+                if self.cluster.layout != layout:
+                    break
         self.check()
         if self.chance(0.7):
             self.commit()
@@ -163,9 +178,19 @@ class World:
         return not self.has_faults or self.dice.random() < odds
 
     def deliver(self, order):
-        if self.links[order.node].is_up:
+        if isinstance(order, Stage):
+            self.stage(order)
+        elif self.links[order.node].is_up:
             failure = "" if self.chance(0.9) else "no such folder"
             runs.delivered(self.step(), order.job, order.run, order.stream, failure)
+
+    def stage(self, order):
+        failures = [(route, "no such file") for route in order.asked if not self.chance(0.9)]
+        if self.links[order.node].is_up and order.routes is None:
+            runs.staging_planned(self.step(), order, order.asked, failures)
+            self.deliveries.append(order._replace(routes=order.asked))
+        elif self.links[order.node].is_up:
+            runs.staged(self.step(), order, staging.Outcome(failures))
 
     def answer(self, offer):
         verdict = "accept" if self.chance(0.7) else "reject"
@@ -187,7 +212,7 @@ class World:
         for effect in changes.effects:
             if isinstance(effect, Send) and self.links[effect.host].is_up:
                 self.links[effect.host].orders.append(deepcopy(effect.order))
-            elif isinstance(effect, Deliver):
+            elif isinstance(effect, Deliver | Stage):
                 self.deliveries.append(effect)
 
     def crash(self):

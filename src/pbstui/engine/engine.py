@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -21,14 +22,18 @@ from pbstui.engine.core.step import (
     Disconnect,
     Effect,
     Mail,
+    Remove,
     Send,
+    Stage,
     Step,
+    Tidy,
 )
 from pbstui.engine.delivery import Delivery, Parcel
 from pbstui.engine.feed import Feed
 from pbstui.engine.journal import Journal
 from pbstui.engine.links import Address, LinkError, Links, Listener
 from pbstui.engine.mail import Mailer
+from pbstui.engine.staging import Stager
 from pbstui.engine.store import Store
 from pbstui.hooks.runner import HookRunner
 from pbstui.model.jobid import JobId
@@ -54,8 +59,10 @@ class Engine:
         self.feed = Feed(cluster)
         self.links = Links(home, cluster.server.cluster_id, listener(self))
         self.delivery = Delivery(self.links)
+        self.stager = Stager(cluster, self.delivery, self.step, self.journal.committed)
         self.mailer = Mailer(cluster.server)
         self.hooks = HookRunner(str(home))
+        self.attended: Counter[str] = Counter()  # interactive jobs, with their qsubs
         self.stepped = asyncio.Event()
         self.stopping = asyncio.Event()
         self.kills_jobs = False  # on stopping
@@ -122,6 +129,8 @@ class Engine:
             if (key := (effect.job, effect.run, effect.stream)) not in self._deliveries:
                 self._deliveries.add(key)
                 self.spawn(self._deliver(effect))
+        elif isinstance(effect, Stage | Tidy | Remove):
+            self.spawn(self.stager.perform(effect))
         elif isinstance(effect, Mail):
             self.mailer.post(effect)
         elif isinstance(effect, Connect):

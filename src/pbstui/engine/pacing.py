@@ -52,13 +52,14 @@ async def keep_scheduling(engine: Engine) -> None:
 
 async def _run_pass(engine: Engine) -> None:
     deadline = time.monotonic() + _SLICE
-    for decision in schedule(engine.cluster):
+    cluster, layout = engine.cluster, engine.cluster.layout
+    for decision in schedule(cluster, int(time.time())):
         if offer := carry_out(engine.step(SCHEDULER), decision):
             engine.spawn(_decide_quietly(engine, offer))
         if time.monotonic() > deadline:
             await asyncio.sleep(_SLICE / 5)
             deadline = time.monotonic() + _SLICE
-        if engine.stopping.is_set():
+        if engine.stopping.is_set() or cluster.layout != layout:
             return
 
 
@@ -109,6 +110,7 @@ async def keep_house(engine: Engine) -> None:
         before = time.time() - (kept if server["job_history_enable"] == "True" else _HOUSEKEEPING)
         try:
             await engine.accounting.secure()
+            await engine.store.purge_reservations(before)
             while expired := await engine.store.expired(before):
                 await engine.store.purge(expired)
         except (OSError, sqlite3.OperationalError) as error:

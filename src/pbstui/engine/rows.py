@@ -32,6 +32,7 @@ CREATE TABLE events (
     time REAL NOT NULL, owner TEXT NOT NULL, types TEXT NOT NULL, body TEXT NOT NULL
 );
 CREATE INDEX events_by_job ON events (number, job);
+CREATE INDEX reservation_events ON events (time) WHERE job >= 'R';
 CREATE TABLE marks (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;

@@ -25,6 +25,7 @@ from pbstui.engine.engine import Engine
 from pbstui.engine.errors import StartError
 from pbstui.engine.folder import StateFolder
 from pbstui.engine.server.doors import AgentListener, serve_connection
+from pbstui.engine.server.interactive import keep_deleting_unattended
 from pbstui.engine.store import Store
 from pbstui.model.errors import PbsError
 
@@ -110,6 +111,7 @@ async def _run(engine: Engine, endpoint: socket.socket, on_ready: Callable[[Engi
         engine.spawn(pacing.keep_scheduling(engine))
         engine.spawn(pacing.keep_running_periodic_hooks(engine))
         engine.spawn(pacing.keep_house(engine))
+        engine.spawn(keep_deleting_unattended(engine))
         await engine.journal.committed()
         log.info("serving as %s", engine.cluster.name)
         on_ready(engine)

@@ -174,6 +174,9 @@ class Store:
         tables = ("jobs", "payloads", "events")
         await self.commit((f"DELETE FROM {table} WHERE number = ?", rows) for table in tables)
 
+    async def purge_reservations(self, before: float) -> None:
+        await self.commit([("DELETE FROM events WHERE job >= 'R' AND time < ?", [(before,)])])
+
     async def _pages(self, sql: str, after: int = 0) -> AsyncIterator[list[Any]]:
         """Run a query that takes the last value of its first column, for as long as it has rows."""
         while rows := await self._read(f"{sql} LIMIT {PAGE}", after):

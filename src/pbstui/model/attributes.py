@@ -8,6 +8,7 @@ from enum import Enum, IntEnum
 from typing import NamedTuple, TypeVar
 
 from pbstui.model.errors import Code, PbsError
+from pbstui.model.limits import checked_limits
 from pbstui.model.resources import Resources, find_resource
 from pbstui.model.text import suggestion
 from pbstui.model.values import Kind, Value
@@ -45,6 +46,7 @@ class Attribute(NamedTuple):
     check: Check | None = None  # narrows the kind; raises ValueError
     choices: tuple[str, ...] = ()
     per_resource: bool = False  # used as `name.resource`, with that resource's type
+    by_entity: bool = False  # limits, such as [u:PBS_GENERIC=4]
     option: str = ""  # the letter that sets it in qsub and qalter; the rest take -W
 
 
@@ -84,9 +86,14 @@ class Table(Mapping[str, Attribute]):
     def parse(self, typed: str, text: str, resources: Resources) -> Value:
         """The stored value of the attribute for text as typed."""
         attribute, name = self.find(typed)
+        resource = None
         if attribute.per_resource:
-            return find_resource(resources, name.partition(".")[2], name).parse(text, name)
+            resource = find_resource(resources, name.partition(".")[2], name)
+        if resource and not attribute.by_entity:
+            return resource.parse(text, name)
         try:
+            if attribute.by_entity:
+                return checked_limits(text, (resource.kind if resource else Kind.LONG).parse)
             value = attribute.kind.parse(text)
             if attribute.choices:
                 value = _choose(text, attribute.choices)

@@ -30,6 +30,7 @@ class Code(IntEnum):
     BAD_STATE = 15016, "Request invalid for state of job"
     UNKNOWN_QUEUE = 15018, "Unknown queue"
     QUEUE_DISABLED = 15021, "Queue is not enabled"
+    QUEUE_DENIED = 15022, "Access to queue is denied"
     BAD_USER = 15023, "Bad UID for job execution"
     QUEUE_EXISTS = 15025, "Queue already exists"
     BUSY = 15027, "Cannot delete busy object"
@@ -40,12 +41,17 @@ class Code(IntEnum):
     OVER_LIMIT = 15036, "Job violates queue and/or server resource limits"
     NO_DEFAULT_QUEUE = 15037, "No default queue specified"
     NOT_RERUNNABLE = 15038, "job is not rerunnable"
+    ROUTES_REFUSE = 15039, "Job rejected by all possible destinations"
     UNAVAILABLE = 15044, "Resource temporarily unavailable"
+    BAD_GROUP = 15045, "Bad GID for job execution"
     BAD_DEPENDENCY = 15054, "Invalid Job Dependency"
     DUPLICATE = 15055, "Duplicate entry in list "
     UNKNOWN_NODE = 15062, "Unknown node "
     NODE_EXISTS = 15066, "Node name already exists"
     NODE_UNREACHABLE = 15070, "Server could not connect to MOM"
+    UNKNOWN_RESERVATION = 15084, "Unknown Reservation Id"
+    BAD_TIMES = 15086, "Bad time specification(s)"
+    RESERVATION_DENIED = 15094, "Requestor not authorized to make reservations"
     ARRAY_TOO_BIG = 15107, "Array job exceeds server or queue size limit"
     NOT_IN_SELECT = 15108, 'Resource invalid in "select" specification'
     MIXED_WITH_SELECT = 15109, '"-lresource=" cannot be used with "select" or "place", resource is'
@@ -58,6 +64,8 @@ class Code(IntEnum):
     HOOK = 15136, "hook error"
     FINISHED = 15139, "Job has finished"
     NO_HISTORY = 15140, "PBS is not configured to maintain job history"
+    TOO_MANY_QUEUED = 15142, "Maximum number of jobs already in queue"
+    TOO_MUCH_QUEUED = 15143, "would exceed a limit on queued resources"
     SUBJOB_FINISHED = 15159, "Request invalid for finished array subjob"
     MAX_WITHOUT_MIN_WALLTIME = 15162, 'Cannot have "max_walltime" without "min_walltime"'
     MIN_OVER_MAX_WALLTIME = 15163, '"min_walltime" can not be greater than "max_walltime"'

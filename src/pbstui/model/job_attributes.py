@@ -8,6 +8,7 @@ from pbstui.model.attributes import Attribute, Role, Table, Until, between, matc
 from pbstui.model.depend import parse_depend
 from pbstui.model.indices import IndexSet
 from pbstui.model.mail import addresses, mail_points
+from pbstui.model.staging import staging_list
 from pbstui.model.values import Kind, Value
 
 # The role that may place or lift each hold.
@@ -68,7 +69,9 @@ JOB = Table(
     Attribute("exec_host"),
     Attribute("exec_vnode"),
     _queued("Execution_Time", Kind.TIME, "Earliest start", option="a"),
+    _at_submit("group_list", help="Group to run in, which must be one of the owner's"),
     _queued("Hold_Types", help="Holds: u, o, s, or n", default="n", check=_holds, option="h"),
+    _at_submit("interactive", Kind.BOOLEAN, "Whether it has qsub's terminal", option="I"),
     _queued(
         "Join_Path",
         help="oe sends errors to the output file, eo the reverse",
@@ -76,7 +79,13 @@ JOB = Table(
         choices=("n", "oe", "eo"),
         option="j",
     ),
-    Attribute("Keep_Files", default="n"),
+    _queued(
+        "Keep_Files",
+        help="Leave o (output) or e (errors) on the node; with d, write them to their paths live",
+        default="n",
+        check=matching("n|d?[oe][oed]{0,2}", "n, or o, e or both, perhaps with d"),
+        option="k",
+    ),
     _anytime(
         "Mail_Points",
         help="Mail on a (abort), b (begin) or e (end), with j for subjobs; n for none",
@@ -96,6 +105,12 @@ JOB = Table(
         option="p",
     ),
     Attribute("qtime", Kind.TIME),
+    _queued(
+        "Remove_Files",
+        help="Remove o (output) or e (errors) if the job succeeds",
+        check=matching("o|e|oe|eo", "o, e or oe"),
+        option="R",
+    ),
     _anytime("Rerunable", Kind.BOOLEAN, "Whether it may run again", default="True", option="r"),
     _queued("Resource_List", help="Resources asked for", per_resource=True, option="l"),
     Attribute("schedselect"),
@@ -103,17 +118,22 @@ JOB = Table(
     Attribute("obittime", Kind.TIME),
     Attribute("session_id", Kind.LONG),
     _queued("Shell_Path_List", help="Shell that runs the script", option="S"),
+    _queued("sandbox", help="PRIVATE gives it a folder of its own", choices=("HOME", "PRIVATE")),
     Attribute("jobdir"),
+    _queued("stagein", help="Files to fetch first, as local@host:remote", check=staging_list),
+    _queued("stageout", help="Files to store afterwards, as local@host:remote", check=staging_list),
     Attribute("substate", Kind.LONG),
     Attribute("Variable_List"),
     Attribute("euser"),
     Attribute("egroup"),
+    Attribute("reserve_ID"),
     Attribute("queue_rank", Kind.LONG),
     Attribute("queue_type"),
     Attribute("comment", help="Why it waits, or how it ran", setter=Role.OPERATOR),
     Attribute("etime", Kind.TIME),
     _queued("umask", help="Mask for the job's files, such as 022", check=_umask),
     _queued("run_count", Kind.LONG, "Attempts to start it so far", check=between(0)),
+    Attribute("eligible_time", Kind.DURATION),
     Attribute("Stageout_status", Kind.LONG),
     Attribute("Exit_status", Kind.LONG),
     Attribute("Submit_arguments"),
@@ -125,6 +145,8 @@ JOB = Table(
     Attribute("array_state_count"),
     _at_submit("array_indices_submitted", help="Such as 1-100:2", check=_indices, option="J"),
     Attribute("array_indices_remaining"),
+    Attribute("estimated.exec_vnode"),
+    Attribute("estimated.start_time", Kind.TIME),
     Attribute("history_timestamp", Kind.LONG),
     _queued("project", help="Project", default="_pbs_project_default", option="P"),
     _anytime("release_nodes_on_stageout", Kind.BOOLEAN, "Free the sisters before output is copied"),

@@ -46,12 +46,42 @@ _defaults = _manager("resources_default", help="For jobs that ask for none", per
 _chunk = _manager("default_chunk", help="For chunks that ask for none", per_resource=True)
 _assigned = Attribute("resources_assigned", per_resource=True)
 
+_count = partial(_manager, kind=Kind.LONG, check=between(0))
+_switch = partial(_manager, kind=Kind.BOOLEAN)
+_list = partial(_manager, kind=Kind.STRING_ARRAY)
+_limit = partial(_manager, by_entity=True)
+
+_LIMITS = (
+    _limit("max_queued", help="Most unfinished jobs, such as [u:PBS_GENERIC=1000]"),
+    _limit("max_queued_res", help="Most that unfinished jobs ask for", per_resource=True),
+    _limit("queued_jobs_threshold", help="Most jobs that are not running"),
+    _limit("queued_jobs_threshold_res", help="Most that those ask for", per_resource=True),
+    _limit("max_run", help="Most running jobs, such as [u:PBS_GENERIC=10]"),
+    _limit("max_run_res", help="Most that running jobs hold", per_resource=True),
+    _count("max_running", help="The older form of max_run for everyone"),
+    _count("max_user_run", help="The older form of max_run for each user"),
+    _count("max_group_run", help="The older form of max_run for each group"),
+    _manager("max_user_res", help="The older form of max_run_res for each user", per_resource=True),
+)
+_USERS = (
+    _switch("acl_user_enable", help="Whether only acl_users are let in"),
+    _list("acl_users", help="Such as user1,-user2,user3@host"),
+)
+_maximum = _manager("resources_max", help="Most that one job may ask for", per_resource=True)
+_minimum = _manager("resources_min", help="Least that one job may ask for", per_resource=True)
+_pools = _manager("resources_available", help="Pools that running jobs share", per_resource=True)
+_sets = _list("node_group_key", help="Resources whose values make placement sets")
+
 SERVER = Table(
     Attribute("server_state"),
     Attribute("server_host"),
     _operator("scheduling", Kind.BOOLEAN, "Whether jobs start by themselves", default="True"),
     Attribute("total_jobs", Kind.LONG),
     Attribute("state_count"),
+    *_LIMITS,
+    *_USERS,
+    _switch("acl_resv_user_enable", help="Whether only acl_resv_users may reserve"),
+    _list("acl_resv_users", help="Users who may make reservations"),
     _manager("managers", Kind.STRING_ARRAY, "Users who may change everything but hooks"),
     _manager("operators", Kind.STRING_ARRAY, "Users who may act on every job and node"),
     _comment,
@@ -64,9 +94,21 @@ SERVER = Table(
     ),
     _manager("mail_from", help="Who mail comes from", default="adm", check=address),
     _manager("query_other_jobs", Kind.BOOLEAN, "Whether users see others' jobs", default="True"),
+    _pools,
     _defaults,
     _chunk,
+    _maximum,
+    _minimum,
     _assigned,
+    _switch("resv_enable", help="Whether reservations can be made", default="True"),
+    _switch("node_group_enable", help="Whether placement sets are used"),
+    _sets,
+    _list(
+        "restrict_res_to_release_on_suspend",
+        help="What a suspended job lends to others; by default all but ngpus",
+    ),
+    _count("backfill_depth", help="How many blocked jobs are promised a start", default=1),
+    _switch("eligible_time_enable", help="Whether jobs show eligible_time", default="False"),
     _manager(
         "node_fail_requeue",
         Kind.LONG,
@@ -92,13 +134,27 @@ SERVER = Table(
 )
 
 QUEUE = Table(
-    _manager("queue_type", help="What the queue does", choices=("Execution",)),
+    _manager("queue_type", help="What the queue does", choices=("Execution", "Route")),
     _operator("Priority", Kind.LONG, "Jobs of a higher queue start first"),
     Attribute("total_jobs", Kind.LONG),
     Attribute("state_count"),
+    *_LIMITS,
+    _count("max_queuable", help="The older form of max_queued for everyone"),
+    *_USERS,
+    _switch("from_route_only", help="Whether it takes jobs only from routing queues"),
+    _maximum,
+    _minimum,
     _defaults,
+    _switch("acl_group_enable", help="Whether only jobs of acl_groups are let in"),
+    _list("acl_groups", help="Such as chem,physics"),
     _chunk,
+    _pools,
     _assigned,
+    _count("max_array_size", help="Most subjobs in one array"),
+    _sets,
+    _list("route_destinations", help="Queues to try, in this order"),
+    _switch("route_held_jobs", help="Whether jobs submitted with a hold are routed at once"),
+    _switch("route_waiting_jobs", help="Whether jobs with a start time are routed at once"),
     _manager("kill_delay", Kind.LONG, "Seconds from SIGTERM to SIGKILL", check=between(0)),
     _comment,
     _operator("enabled", Kind.BOOLEAN, "Whether it takes new jobs"),
@@ -112,9 +168,11 @@ NODE = Table(
     _operator("state", help="offline, or free to clear that", choices=("free", "offline")),
     Attribute("pcpus", Kind.LONG),
     Attribute("jobs", Kind.STRING_ARRAY),
+    Attribute("resv", Kind.STRING_ARRAY),
     _operator("resources_available", help="What it offers to jobs", per_resource=True),
     _assigned,
     _comment,
+    _manager("queue", help="The only queue that may use it"),
     _manager(
         "sharing",
         help="Whether jobs share it",
@@ -162,4 +220,72 @@ HOOK = Table(
     ),
 )
 
-TABLES = {"server": SERVER, "queue": QUEUE, "node": NODE, "resource": RESOURCE, "hook": HOOK}
+SCHED = Table(
+    _manager(
+        "max_starve",
+        Kind.DURATION,
+        "How long a job waits before it goes first and nodes are drained for it; 0 for never",
+        default="24:00:00",
+    ),
+    _switch("fair_share", help="Whether those who have used least go first", default="False"),
+    _manager(
+        "fairshare_entity",
+        help="Who is charged",
+        default="user",
+        choices=("user", "group", "project"),
+    ),
+    _manager("fairshare_resource", help="What is charged for each second held", default="ncpus"),
+    _manager(
+        "fairshare_half_life",
+        Kind.DURATION,
+        "How long usage takes to fade by half",
+        default="24:00:00",
+        check=matching(r"(?!00:00:00).*", "at least a second"),
+    ),
+    _list(
+        "fairshare_shares",
+        help="Weights, such as chem=3,physics=2; the others have 1",
+        check=matching(r"([^=,]+=[1-9][0-9]{0,8}(,|$))*", "names with weights, such as chem=3"),
+    ),
+    Attribute("fairshare_usage", Kind.STRING_ARRAY),
+    _switch("do_not_span_psets", help="Whether a job must fit in one set", default="False"),
+    _switch("only_explicit_psets", help="Whether nodes with no value form no set", default="False"),
+    _count("preempt_queue_prio", help="Priority from which a queue is express", default=150),
+    _manager(
+        "preempt_order",
+        help="Ways to make room, in order: S suspend, R requeue, D delete",
+        default="SCR",
+        check=matching("[SCRD]{1,4}", "some of the letters S, R and D"),
+    ),
+)
+
+_user = partial(Attribute, setter=Role.USER)
+
+RESERVATION = Table(
+    _user("Reserve_Name", help="Name", option="N"),
+    Attribute("Reserve_Owner"),
+    Attribute("reserve_state"),
+    Attribute("reserve_substate", Kind.LONG),
+    _user("reserve_start", Kind.TIME, "Start", option="R"),
+    _user("reserve_end", Kind.TIME, "End", option="E"),
+    _user("reserve_duration", Kind.DURATION, "Length", option="D"),
+    Attribute("queue"),
+    _user("Resource_List", help="Resources to keep", per_resource=True, option="l"),
+    Attribute("schedselect"),
+    Attribute("resv_nodes"),
+    _user("Authorized_Users", Kind.STRING_ARRAY, "Who may submit to it", option="U"),
+    _user("Authorized_Groups", Kind.STRING_ARRAY, "Which groups' jobs it takes", option="G"),
+    Attribute("server"),
+    Attribute("ctime", Kind.TIME),
+    Attribute("mtime", Kind.TIME),
+    Attribute("euser"),
+)
+
+TABLES = {
+    "server": SERVER,
+    "sched": SCHED,
+    "queue": QUEUE,
+    "node": NODE,
+    "resource": RESOURCE,
+    "hook": HOOK,
+}

@@ -53,4 +53,10 @@ class Exit(IntEnum):
     OVER_WALLTIME = -29
 
 
+OVER_LIMIT = (Exit.OVER_MEM, Exit.OVER_CPUT)  # which any of a job's hosts can bring about
 KILLED_BY_SIGNAL = 256  # plus the signal's number
+
+
+def exit_status(code: int) -> int:
+    """PBS's status for a process's return code, which is negative for a signal."""
+    return code if code >= 0 else KILLED_BY_SIGNAL - code

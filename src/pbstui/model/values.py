@@ -18,7 +18,7 @@ from pbstui.model.sizes import format_size, parse_size
 Value = Union[int, float, str]
 
 MAX_TEXT = 65_536
-_LAST_TIME = 253_402_214_400  # the end of the year 9999, beyond which no date can be printed
+LAST_TIME = 253_402_214_400  # the end of the year 9999, beyond which no date can be printed
 _LONG = re.compile(r"[+-]?\d{1,18}", re.ASCII)
 _FLOAT = re.compile(r"[+-]?(\d{1,18}\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.I | re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -48,7 +48,7 @@ class Kind(str, Enum):
         if self is Kind.LONG or self is Kind.TIME:
             if not _LONG.fullmatch(text.strip()):
                 raise ValueError("expected a whole number")
-            if self is Kind.TIME and not 0 <= int(text) <= _LAST_TIME:
+            if self is Kind.TIME and not 0 <= int(text) <= LAST_TIME:
                 raise ValueError("expected a time between 1970 and 9999")
             return int(text)
         if self is Kind.FLOAT:

@@ -14,6 +14,8 @@ from pbstui.protocol.hooks import Hook, HookOutcome, Status
 Stream = Literal["stdout", "stderr"]
 # Values by resource name, in their stored spelling: {"cput": "00:01:00", "mem": "2048kb"}.
 Usage = dict[str, Value]
+TERMINAL = "terminal"  # the name of an interactive job's own task
+WINDOW_VARIABLE = "PBSTUI_WINDOW"  # its first size, as "ROWS COLUMNS"
 
 
 class RunKey(TypedDict):
@@ -44,6 +46,8 @@ class Terms(TypedDict):
     kill_delay: int  # seconds from SIGTERM to SIGKILL
     suspended: bool  # walltime stands still meanwhile
     phase: int  # the number of node releases so far
+    awaits_files: bool  # the primary makes the jobdir, and goes no further until this is false
+    direct: dict[Stream, str]  # files that the job writes itself, in place of the spool's
 
 
 class Start(RunKey):
@@ -71,6 +75,7 @@ class Stop(RunKey):
     # kill: execjob_preterm, SIGTERM, then SIGKILL after kill_delay. finish: the job is over, or
     # has released this host. abort: it never launched, so there is no epilogue.
     how: Literal["kill", "finish", "abort"]
+    reason: str  # for the job's standard error, if it went over a limit
 
 
 class Signal(RunKey):
@@ -84,6 +89,7 @@ class Forget(RunKey):
     op: Literal["forget"]
     # These streams move to `Hello.undelivered`, as JOB.OU and JOB.ER, owned by the job's owner.
     keep: list[Stream]
+    staged_out: bool  # all that the job asked for, so that its private folder may go
 
 
 class Acknowledge(TypedDict):
@@ -107,16 +113,31 @@ class ReadOutput(RunKey):
     size: int
 
 
-class WriteFile(TypedDict):
-    """Write part of a file as `user`, for a job whose output path lies on this host."""
+class Message(RunKey):
+    """Add a line to the job's output."""
 
-    op: Literal["write_file"]
+    op: Literal["message"]
+    ask: int
+    streams: list[Stream]
+    text: str
+
+
+class TaskRequest(RunKey):
+    """One of the `task_*` requests of docs/protocol.md. A null `result` means: ask again later."""
+
+    op: Literal["task"]
+    ask: int
+    task: str
+    request: dict[str, Any]  # its arguments, and as `do`: start, read, write, signal or resize
+
+
+class UseFile(TypedDict):
+    """Read or change a file on this host as `user`. Answered with the errand's `result`."""
+
+    op: Literal["use_file"]
     ask: int
     user: str
-    path: str
-    offset: int  # 0 creates or empties the file; past its end, the data goes at the end
-    data: str  # base64
-    umask: int
+    errand: dict[str, Any]  # as in `agents.courier_errands`
 
 
 class Reply(TypedDict):
@@ -162,6 +183,7 @@ class Report(RunKey):
     launched: bool  # it has been "running"
     session: int
     jobdir: str
+    awaits_files: bool  # the jobdir is ready for stage-in
     used: Usage  # on this host so far: cput, mem, vmem, cpupercent, walltime, and hooks' values
     peaks: Usage  # the levels' peaks within the current phase
     phases: list[Phase]  # closed phases; one closes when `Terms.phase` rises
@@ -184,7 +206,7 @@ class Hello(TypedDict):
     op: Literal["hello"]
     identity: str  # random, and the same for as long as the agent's folder lasts
     account: str  # the user it runs as; only root can run others' jobs
-    resources: Usage  # ncpus, mem, arch
+    resources: Usage  # ncpus, mem, arch, and ngpus if it has any
     undelivered: str  # the folder for output that could not be delivered
 
 
@@ -193,6 +215,7 @@ class Ready(TypedDict):
 
     op: Literal["ready"]
     reports: list[Report]  # of every run that the agent knows
+    boot: str  # changes when the machine restarts, which may have cost the agent a start order
 
 
 class Load(TypedDict):
@@ -201,16 +224,18 @@ class Load(TypedDict):
     op: Literal["load"]
     cpupercent: int  # 100 is one busy core
     mem: str  # in use
+    trouble: str  # why it takes no new run, such as a full disk; empty if it does
 
 
 class Answer(TypedDict, total=False):
-    """To the `ReadOutput` or `WriteFile` with the same `ask`."""
+    """To the order with the same `ask`."""
 
     op: Literal["answer"]
     ask: int
     error: str
     data: str
     total: int
+    result: dict[str, Any] | None
 
 
 class Request(TypedDict):

@@ -39,6 +39,7 @@ class HookEvent(_Occasion, total=False):
     src_queue: str  # movejob
     job_list: list[Status]  # exechost_periodic
     primary_of: list[str]  # node events: the jobs whose primary host this is
+    output_files: dict[str, dict[str, str]]  # node events: those jobs' spool files, by stream
     vnodes: list[Status]  # node events: this host's; periodic: all
     env: dict[str, str]  # execjob_launch
     progname: str  # execjob_launch

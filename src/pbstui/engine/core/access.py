@@ -7,7 +7,7 @@ from pbstui.engine.core.step import Actor
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.job_attributes import HOLDS
-from pbstui.model.values import split_list
+from pbstui.model.values import Value, split_list
 
 _WHO = {
     Role.OPERATOR: "an operator or a manager",
@@ -23,13 +23,26 @@ def identify(cluster: Cluster, user: str, host: str, via: str) -> Actor:
     if cluster.admin != "root":
         hint = f"this engine runs as {cluster.admin}, and serves that user alone"
         raise PbsError(Code.UNAUTHORIZED, hint=hint)
+    attrs = cluster.server.attrs
     for role, setting in ((Role.MANAGER, "managers"), (Role.OPERATOR, "operators")):
-        for entry in split_list(cluster.server.attrs.get(setting, "")):
-            name, _, hosts = entry.partition("@")
-            names = cluster.aliases if host == cluster.name else {host}
-            if name == user and any(fnmatchcase(known, hosts or "*") for known in names):
-                return Actor(user, host, via, role)
+        if is_listed(cluster, attrs.get(setting, ""), user, host):
+            return Actor(user, host, via, role)
+    if attrs.get("acl_user_enable") == "True" and not is_listed(
+        cluster, attrs.get("acl_users", ""), user, host
+    ):
+        raise PbsError(Code.UNAUTHORIZED, hint=f"{user} is not in the server's acl_users")
     return Actor(user, host, via, Role.USER)
+
+
+def is_listed(cluster: Cluster, entries: Value, name: str, host: str) -> bool:
+    """Whether a list such as `user1,user2@n*,-user3` lets a name in. `+` is everyone else."""
+    hosts = cluster.aliases if host == cluster.name else {host}
+    verdicts: dict[str, bool] = {}
+    for entry in split_list(entries):
+        who, _, pattern = entry.lstrip("+-").partition("@")
+        if any(fnmatchcase(known, pattern or "*") for known in hosts):
+            verdicts.setdefault(who or "*", not entry.startswith("-"))
+    return verdicts.get(name, verdicts.get("*", False))
 
 
 def identify_on_node(cluster: Cluster, node: str, user: str, via: str, writes: bool) -> Actor:

@@ -34,6 +34,15 @@ def reshaped(
     return Chunk(host, {"ncpus": 0} | added(shares.values(), resources) | traits, shares, slot)
 
 
+def only(chunk: Chunk, names: set[str]) -> Chunk:
+    """The chunk with just these of its resources, on the vnodes that give it any."""
+    shares = {
+        vnode: {name: value for name, value in share.items() if name in names and value}
+        for vnode, share in chunk.shares.items()
+    }
+    return Chunk(chunk.host, chunk.wanted, {v: s for v, s in shares.items() if s}, chunk.slot)
+
+
 def exec_host(chunks: list[Chunk]) -> str:
     return "+".join(
         f"{chunk.host}/{chunk.slot}" + ("" if chunk.ncpus == 1 else f"*{chunk.ncpus}")

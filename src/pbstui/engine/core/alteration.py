@@ -3,12 +3,22 @@
 import time
 from dataclasses import dataclass, field
 
-from pbstui.engine.core import arrays, dependencies, orders, records, request, states
+from msgspec.structs import replace
+
+from pbstui.engine.core import (
+    admission,
+    arrays,
+    dependencies,
+    orders,
+    output,
+    records,
+    request,
+    states,
+)
 from pbstui.engine.core.access import require, require_holds
 from pbstui.engine.core.edits import STREAM_PATHS, Edits, output_path
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.step import Step
-from pbstui.engine.core.submission import open_queue
 from pbstui.engine.core.targets import Target
 from pbstui.model.attributes import Role, Until, under
 from pbstui.model.depend import format_depend
@@ -59,9 +69,15 @@ def plan(step: Step, job: Job, alteration: Alteration) -> Plan:
     asked = request.revised(job.asked, resource_edits, cluster.resources)
     if resource_edits and not job.run:
         kept = request.job_wide(under("Resource_List", attrs), cluster.resources)
-        attrs = _with_resources(
+        attrs = request.with_resources(
             attrs, request.derive(cluster, cluster.queues[job.queue], asked, kept)
         )
+
+    if step.actor.role < Role.OPERATOR and (resource_edits or "project" in edits):
+        altered = replace(job, attrs=attrs)
+        admission.check_bounds(cluster, altered)
+        if not job.run:
+            admission.check_room(cluster, altered)
 
     old: Edits = {name: job.attrs.get(name, JOB.defaults.get(name)) for name in edits}
     new: Edits = {name: attrs.get(name, JOB.defaults.get(name)) for name in edits}
@@ -92,45 +108,10 @@ def alter(step: Step, job: Job, alteration: Alteration, *, accounted: bool = Tru
         dependencies.install(step, job, checked.dependencies)
     _record(step, job, checked, alteration, accounted)
     states.settle(step, job)
-    _pass_on(step, job)
+    arrays.pass_on(step, job)
     if job.run:
         orders.update(step, job)
     return checked
-
-
-def move(step: Step, target: Target, destination: str) -> None:
-    """Put a job in another queue, whose defaults replace those of the old one."""
-    cluster, job = step.cluster, movable(target)
-    queue = open_queue(cluster, destination)
-    derived = request.derive(cluster, queue, job.asked, {})
-    old = job.queue
-    job.attrs = _with_resources(job.attrs, derived) | {"qtime": step.now}
-    states.change_queue(cluster, job, queue.name)
-    states.settle(step, job)
-    _pass_on(step, job)
-    text = f"moved from {old} to {queue.name}"
-    step.record(job, "moved", text, records.queued(job, cluster.resources), old=old, new=queue.name)
-
-
-def movable(target: Target) -> Job:
-    if not target.is_whole:
-        raise target.refusal(Code.INVALID_REQUEST, f"move the whole array, {target.job.id}")
-    if any(job.run for job in target.jobs):
-        raise target.refusal(Code.BAD_STATE, "a job that is running cannot change its queue")
-    return target.job
-
-
-def _with_resources(attrs: dict[str, Value], derived: dict[str, Value]) -> dict[str, Value]:
-    return {name: v for name, v in attrs.items() if not name.startswith("Resource_List.")} | derived
-
-
-def _pass_on(step: Step, job: Job) -> None:
-    """An array's waiting subjobs follow it. Running ones do so if they are requeued."""
-    if job.progress:
-        for subjob in step.cluster.subjobs[job.number].values():
-            if not subjob.run:
-                arrays.follow_array(step.cluster, subjob)
-                states.settle(step, subjob)
 
 
 def _check(step: Step, job: Job, name: str, value: Value | None) -> None:
@@ -141,6 +122,8 @@ def _check(step: Step, job: Job, name: str, value: Value | None) -> None:
         raise PbsError.about(Code.READ_ONLY, name, hint)
     if name == "Job_Name" and value is None:
         raise PbsError.about(Code.BAD_VALUE, name, "a job needs a name")
+    if name == "Rerunable" and value != "False" and job.attrs.get("interactive") == "True":
+        raise PbsError.about(Code.READ_ONLY, name, "an interactive job cannot run again")
     if name == "max_run_subjobs" and not job.progress:
         raise PbsError(Code.NOT_AN_ARRAY, subject=name)
     if name == "depend" and (job.index is not None or (job.progress and job.progress.begun)):
@@ -151,6 +134,8 @@ def _check(step: Step, job: Job, name: str, value: Value | None) -> None:
         require(step.actor, Role.OPERATOR, "lower run_count")
     if name in STREAM_PATHS.values() and job.state is State.EXITING:
         raise PbsError.about(Code.JOB_RUNNING, name, "the output is being delivered")
+    if job.run and name in (STREAM_PATHS[stream] for stream in output.kept_streams(job)):
+        raise PbsError.about(Code.JOB_RUNNING, name, "with -k, the job writes that file itself")
     if not job.run or attribute.until is Until.FINISHED:
         return
     if resource in RESOURCES_WHILE_RUNNING:

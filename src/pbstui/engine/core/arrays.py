@@ -41,6 +41,7 @@ def bear(step: Step, array: Job, index: int) -> Job:
     """Make an unborn subjob an object. The caller settles or starts it."""
     assert array.progress
     subjob = imagine(array, index)
+    subjob.eligible = step.cluster.waiting.eligible_time(array, step.now)
     array.progress.unborn -= IndexSet.of([index])
     states.admit(step.cluster, subjob)
     step.save(array)
@@ -65,6 +66,15 @@ def follow_array(cluster: Cluster, subjob: Job) -> None:
     }
     if not has_own_resources:
         subjob.asked = array.asked
+
+
+def pass_on(step: Step, job: Job) -> None:
+    """An array's waiting subjobs follow it. Running ones do so if they are requeued."""
+    if job.progress:
+        for subjob in step.cluster.subjobs[job.number].values():
+            if not subjob.run:
+                follow_array(step.cluster, subjob)
+                states.settle(step, subjob)
 
 
 def gate(cluster: Cluster, job: Job) -> Reason | None:
@@ -100,6 +110,6 @@ def indices_by_state(cluster: Cluster, array: Job) -> dict[State, IndexSet]:
 
 def _inherited(array: Job, index: int) -> dict[str, Value]:
     attrs = {name: value for name, value in array.attrs.items() if name not in _NOT_INHERITED}
-    for name in STREAM_PATHS.values():
+    for name in attrs.keys() & (*STREAM_PATHS.values(), "stagein", "stageout"):
         attrs[name] = str(attrs[name]).replace(ARRAY_INDEX, str(index))
     return attrs

@@ -5,9 +5,20 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.census import Census
 from pbstui.engine.core.job import Job
-from pbstui.engine.core.ledger import Ledger
-from pbstui.engine.core.objects import CustomResource, Host, Queue, Server, SiteHook, Vnode
+from pbstui.engine.core.ledger import Booking, Ledger
+from pbstui.engine.core.objects import (
+    CustomResource,
+    Host,
+    Queue,
+    Reservation,
+    Sched,
+    Server,
+    Share,
+    SiteHook,
+    Vnode,
+)
 from pbstui.engine.core.waiting import Waiting
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.resources import BUILT_IN, Resource
@@ -20,7 +31,7 @@ class Timer(NamedTuple):
     """A time to look at something again. One that is no longer needed does no harm."""
 
     time: float
-    kind: Literal["job", "host"]
+    kind: Literal["job", "host", "reservation"]
     name: str
 
 
@@ -31,6 +42,7 @@ class Offer:
     job: Job
     chunks: list[Chunk]
     sharing: str
+    walltime: float | None
 
 
 @dataclass
@@ -49,6 +61,7 @@ class Contact:
     down_since: float | None
     cause: str = ""
     load: Usage = field(default_factory=dict)
+    trouble: str = ""  # why the agent takes no new run
 
 
 @dataclass
@@ -67,6 +80,9 @@ class Cluster:
         self.server = server
         self.admin = admin  # the account that runs the engine
         self.aliases = aliases | {server.name, "localhost"}  # names of the head node
+        self.sched = Sched()
+        self.shares: dict[str, Share] = {}
+        self.reservations: dict[str, Reservation] = {}
         self.queues: dict[str, Queue] = {}
         self.custom_resources: dict[str, CustomResource] = {}
         self.hooks: dict[str, SiteHook] = {}
@@ -78,6 +94,8 @@ class Cluster:
         self.resources: dict[str, Resource] = dict(BUILT_IN)
         self.ledger = Ledger(self.resources)
         self.waiting = Waiting()
+        self.census = Census()
+        self.promises: dict[str, Booking] = {}  # the starts that backfill protects, by job
         self.subjobs: dict[int, dict[int, Job]] = defaultdict(dict)  # by job number, then index
         self.runs_on: dict[str, set[str]] = defaultdict(set)  # job ids by host
         self.counts: Counter[tuple[str, State]] = Counter()  # by queue and state
@@ -87,6 +105,8 @@ class Cluster:
         self.contacts: dict[str, Contact] = {}
         self.hook_records: dict[str, HookRecord] = defaultdict(HookRecord)
         self.timers: list[Timer] = []
+        self.time = 0.0  # the latest that it has been told
+        self.layout = 0  # rises when a setting, a node or a reservation changes
         self.needs_pass = True  # something has changed that may let a job start
 
     @property
@@ -95,6 +115,9 @@ class Cluster:
 
     def is_up(self, host: str) -> bool:
         return host in self.contacts and self.contacts[host].down_since is None
+
+    def has_jobs_in(self, queue: str) -> bool:
+        return any(count for (name, _), count in self.counts.items() if name == queue)
 
     def array_of(self, subjob: Job) -> Job:
         return self.jobs[f"{subjob.number}[].{self.name}"]

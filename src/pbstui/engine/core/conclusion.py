@@ -3,7 +3,7 @@
 from signal import SIGKILL
 from typing import Any
 
-from pbstui.engine.core import arrays, ending, mail, orders, phases, records, states, usage
+from pbstui.engine.core import arrays, ending, mail, orders, phases, records, staging, states, usage
 from pbstui.engine.core.allocation import vnodes_of
 from pbstui.engine.core.job import Failure, Fate, Job, Run
 from pbstui.engine.core.step import Step
@@ -22,7 +22,8 @@ def conclude(step: Step, job: Job, run: Run) -> None:
         cluster.runs_on[host].discard(job.id)
         if part.released_in is None:
             keep = run.undelivered if host == run.primary else []
-            orders.forget(step, host, job.id, run.number, keep)
+            orders.forget(step, host, job.id, run.number, keep, not run.left_files)
+    staging.tidy(step, job, run)
     for vnode in vnodes_of(run.chunks):
         cluster.vnodes[vnode].last_used = step.now
     status = KILLED_BY_SIGNAL + SIGKILL if fate.status is None else fate.status
@@ -43,7 +44,7 @@ def _finish(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
     if run.launched:
         used = usage.shown(usage.total(job, run, step.cluster.resources))
         job.attrs |= run.shrunk | prefixed("resources_used", used)
-        job.attrs["Stageout_status"] = int(not run.undelivered)
+        job.attrs["Stageout_status"] = int(not (run.undelivered or run.left_files))
     if status:
         job.failure = Failure(fate.reason, status, fate.node or run.primary)
     # A job that a user deleted before it launched has no status.
@@ -65,11 +66,15 @@ def _requeue(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
     job.run = None
     for name in _RUN_ATTRIBUTES:
         job.attrs.pop(name, None)
+    if "Resource_List.min_walltime" in job.attrs:
+        job.attrs.pop("Resource_List.walltime", None)
     if fate.node:
         job.failure = Failure(fate.reason, status, fate.node)
         job.failed_on = [*(host for host in job.failed_on if host != fate.node), fate.node]
     if job.index is not None:
         arrays.follow_array(step.cluster, job)
+    if fate.wait:
+        job.attrs |= {"Execution_Time": step.now + fate.wait, "comment": fate.reason}
     if fate.action == "hold":
         _hold(step, job, f"job held, {fate.reason}")
     elif fate.node and not run.launched and job.run_count > MAX_ATTEMPTS:

@@ -1,6 +1,6 @@
 """What agents say, and what happens when one is silent."""
 
-from pbstui.engine.core import hook_results, nodes, orders, output, runs
+from pbstui.engine.core import hook_results, nodes, orders, output, runs, staging
 from pbstui.engine.core.hook_events import configure_agents
 from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.objects import Host
@@ -18,6 +18,7 @@ def heard(step: Step, host: Host, message: Hello | Ready | Report | Notice | Loa
         load: Usage = {"cpupercent": message["cpupercent"], "mem": message["mem"]}
         step.cluster.contacts[host.name].load = load
         step.changes.shown_vnodes.update(host.vnodes)
+        _note_trouble(step, host, message["trouble"])
     elif message["op"] == "hello":
         _hello(step, host, message)
     else:
@@ -49,6 +50,14 @@ def check_silence(step: Step, host: Host) -> None:
         runs.lose(step, job, run, host.name, f"{host.name} was down for {max(patience, 0)} seconds")
 
 
+def _note_trouble(step: Step, host: Host, trouble: str) -> None:
+    contact = step.cluster.contacts[host.name]
+    if trouble != contact.trouble:
+        contact.trouble = trouble
+        step.do(Log(f"node {host.name} takes " + (f"no jobs: {trouble}" if trouble else "jobs")))
+        _state_changed(step, host)
+
+
 def _hello(step: Step, host: Host, hello: Hello) -> None:
     if host.identity != hello["identity"]:
         # The agent has lost its folder, so it cannot say whether a start reached it.
@@ -68,9 +77,16 @@ def _ready(step: Step, host: Host, ready: Ready) -> None:
     step.do(Log(f"node {host.name} is up"))
     _state_changed(step, host)
     known = {(report["job"], report["run"]) for report in ready["reports"]}
+    has_rebooted, host.boot = host.boot not in ("", ready["boot"]), ready["boot"]
+    step.save_object(host)
     # Orders that the link may have lost are repeated first: a report can end the run.
     for job, run in _runs_on(step, host):
-        _repeat_orders(step, job, run, host.name, (job.id, run.number) in known)
+        is_known = (job.id, run.number) in known
+        if has_rebooted and not is_known and run.parts[host.name].state == "told":
+            # It may have launched, and a power cut have taken the agent's record of that.
+            runs.lose(step, job, run, host.name, f"{host.name} was restarted")
+        else:
+            _repeat_orders(step, job, run, host.name, is_known)
     for report in ready["reports"]:
         runs.report(step, host.name, report)
 
@@ -80,6 +96,7 @@ def _repeat_orders(step: Step, job: Job, run: Run, host: str, is_known: bool) ->
     if part.state == "ended":
         if host == run.primary and job.substate is Substate.STAGING_OUT:
             output.send(step, job, run)
+            staging.take_out(step, job, run)
             runs.advance(step, job, run)
     elif not is_known and part.state in ("starting", "running"):
         runs.lose(step, job, run, host, f"{host} has lost its record of the job")

@@ -95,6 +95,8 @@ def rerun(step: Step, target: Target, force: bool = False) -> None:
     if not started:
         raise target.refusal(Code.BAD_STATE, "only a job that is running can be rerun")
     if any(job["Rerunable"] != "True" for job, _ in started):
+        if target.job.attrs.get("interactive") == "True":
+            raise target.refusal(Code.NOT_RERUNNABLE, "it is interactive")
         if not force:
             raise target.refusal(Code.NOT_RERUNNABLE, "qalter -r y makes it rerunnable")
         require(step.actor, Role.OPERATOR, "rerun a job that is not rerunnable")
@@ -135,7 +137,7 @@ def signal(step: Step, target: Target, name: str) -> None:
 
 
 def suspend(step: Step, job: Job, run: Run, substate: Substate, cause: str = "") -> None:
-    run.suspended = True
+    run.suspended_at = step.now
     states.enter(step, job, State.SUSPENDED, substate)
     runs.claim(step, job, run)
     orders.update(step, job)
@@ -145,11 +147,25 @@ def suspend(step: Step, job: Job, run: Run, substate: Substate, cause: str = "")
 
 
 def resume(step: Step, job: Job, run: Run) -> None:
-    run.suspended = False
+    run.paused, run.suspended_at = run.paused + step.now - run.suspended_at, 0
     states.enter(step, job, State.RUNNING, Substate.RUNNING)
     runs.claim(step, job, run)
     orders.update(step, job)
     step.record(job, "resumed", "resumed", ("r", ""))
+
+
+def preempt(step: Step, job: Job, how: str, by: str) -> None:
+    """Make way for an express job: S suspends, R requeues and D deletes."""
+    assert job.run
+    cause = f"to make room for {by}"
+    if how == "S":
+        suspend(step, job, job.run, Substate.AWAITING_RESUME, cause)
+    elif how == "R":
+        runs.end(step, job, job.run, Fate("requeue", Exit.RERUN, cause))
+    else:
+        record = records.requested("D", f"Scheduler@{step.cluster.name}")
+        step.record(job, "deleted", f"deleted {cause}", record)
+        runs.end(step, job, job.run, Fate("delete", by="the scheduler"))
 
 
 def release_nodes(step: Step, job: Job, run: Run, vnodes: list[str]) -> None:

@@ -64,6 +64,9 @@ def _delete_resource(step: Step, custom: CustomResource) -> None:
 
 
 def _check_unused(cluster: Cluster, name: str, by_settings_too: bool) -> None:
+    for reservation in cluster.reservations.values():
+        if f":{name}=" in str(reservation.attrs["schedselect"]):
+            raise PbsError(Code.RESOURCE_BUSY, hint=f"{reservation.id} uses it")
     for job in cluster.jobs.values():
         parts = job.run.parts.values() if job.run else ()
         if (

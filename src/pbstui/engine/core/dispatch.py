@@ -16,16 +16,18 @@ _LONGEST_REST = 60
 _RESTING_SUBJOBS = 32  # beyond this many, their array pauses before it offers another
 
 
-def dispatch(step: Step, job: Job, chunks: list[Chunk], sharing: str) -> Offer | None:
+def dispatch(
+    step: Step, job: Job, chunks: list[Chunk], sharing: str, walltime: float | None = None
+) -> Offer | None:
     """Start a job, or an array's next subjob. If there are runjob hooks, keep the vnodes for it
     and return the offer, which `conclude` takes with their outcomes."""
     if job.progress:
         job = arrays.bear(step, job, job.progress.unborn.first)
     if not hooks_for(step.cluster, "runjob"):
-        runs.start(step, job, chunks, sharing)
+        runs.start(step, job, chunks, sharing, walltime)
         return None
     offer = step.cluster.offers[job.id] = Offer(
-        job, step.cluster.ledger.with_slots(chunks), sharing
+        job, step.cluster.ledger.with_slots(chunks), sharing, walltime
     )
     step.assign(job, offer.chunks, sharing)
     step.save(job)
@@ -59,7 +61,7 @@ def conclude(step: Step, offer: Offer, outcomes: list[HookOutcome]) -> PbsError 
     is_held = job.index is not None and cluster.array_of(job).own_holds
     if is_held or job.state is not state or not is_usable:
         return PbsError(Code.BAD_STATE, hint="the job or its nodes changed while the hooks ran")
-    runs.start(step, job, offer.chunks, offer.sharing)
+    runs.start(step, job, offer.chunks, offer.sharing, offer.walltime)
     return None
 
 

@@ -19,9 +19,13 @@ def finish(step: Step, job: Job, status: int | None, *accounts: Record, deleted:
     _follow_up(step, [job])
 
 
-def abort(step: Step, job: Job, cause: str) -> None:
-    """End a job whose dependency on `cause` can never be met."""
-    _follow_up(step, _abort(step.via(""), job, cause))
+def abort(step: Step, job: Job, text: str) -> None:
+    """End a job that has not begun, and never can."""
+    _follow_up(step, _abort(step.via(""), job, text))
+
+
+def unmet(prerequisite: str) -> str:
+    return f"Job deleted as result of dependency on job {prerequisite}"
 
 
 def finish_if_complete(step: Step, array: Job) -> None:
@@ -36,13 +40,12 @@ def _follow_up(step: Step, ended: list[Job]) -> None:
         job = ended.pop()
         for doomed in dependencies.on_finish(step, job):
             if doomed.id in jobs:
-                ended += _abort(step.via(""), doomed, job.id)
+                ended += _abort(step.via(""), doomed, unmet(job.id))
         if job.index is not None and job.array_id in jobs:
             ended += _close_if_complete(step, jobs[job.array_id])
 
 
-def _abort(step: Step, job: Job, cause: str) -> list[Job]:
-    text = f"Job deleted as result of dependency on job {cause}"
+def _abort(step: Step, job: Job, text: str) -> list[Job]:
     step.record(job, "aborted", text, records.aborted(text))
     mail.aborted(step, job, text)
     job.attrs["comment"] = text

@@ -1,5 +1,6 @@
 """A job, an array's progress, and one run of a job. These are stored as they are declared here."""
 
+import posixpath
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from pbstui.model.values import Value
 from pbstui.protocol.agent import Output, Phase, Stream, Usage
 
 Action = Literal["finish", "delete", "requeue", "hold"]
+Way = Literal["in", "out"]
 
 
 class Payload(Struct):
@@ -53,6 +55,18 @@ class Fate(Struct):
     reason: str = ""
     node: str = ""  # where things went wrong, or the script ended
     by: str = ""  # who deleted the job
+    wait: int = 0  # seconds before a requeued job may start again
+
+
+class Route(Struct, frozen=True):
+    """A staged file or folder: its path on the primary, and where it is stored."""
+
+    local: str
+    host: str | None  # None for the head node
+    remote: str
+
+    def local_from(self, jobdir: str) -> str:
+        return posixpath.normpath(posixpath.join(jobdir, self.local))
 
 
 class Run(Struct, omit_defaults=True):
@@ -62,7 +76,8 @@ class Run(Struct, omit_defaults=True):
     parts: dict[str, Part]  # by host, the primary first
     launched: bool = False
     in_doubt: bool = False  # the primary was lost, so it may have launched unreported
-    suspended: bool = False
+    suspended_at: int = 0
+    paused: int = 0  # seconds spent suspended before that
     releases: list[Release] = []
     phases_recorded: int = 0
     recorded_usage: Usage = {}  # the totals in the last phase record
@@ -70,6 +85,12 @@ class Run(Struct, omit_defaults=True):
     fate: Fate | None = None
     outputs: dict[Stream, Output] = {}  # still to be delivered
     undelivered: list[Stream] = []
+    direct: dict[Stream, str] = {}  # files on the primary that the job writes itself
+    jobdir: str = ""
+    stages_in: bool = False  # it has yet to get its files, or to learn where its output goes
+    stages_out: bool = False
+    routes: dict[Way, list[Route]] = {}  # with full paths, from before the first copy is made
+    left_files: bool = False  # some could not be staged out
 
     @property
     def primary(self) -> str:
@@ -90,6 +111,7 @@ class Progress(Struct):
     held: list[int] = []
     active: int = 0  # running, suspended or exiting
     begun: bool = False
+    served_at: int = 0  # the array's eligible time when a subjob last started
     exit_status: int = 0
     deleted: bool = False
     succeeded: int = 0
@@ -133,6 +155,8 @@ class Job(Struct, omit_defaults=True):
     failed_on: list[str] = []  # hosts, the latest last
     delivered: dict[Stream, int] = {}  # bytes of output from earlier runs
     hook_notes: int = 0
+    eligible: int = 0  # seconds spent waiting for room, until it last joined a line
+    eligible_since: int = 0
 
     def __getitem__(self, name: str) -> Value:
         return self.attrs[name] if name in self.attrs else JOB.defaults[name]

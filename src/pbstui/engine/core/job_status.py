@@ -3,9 +3,11 @@
 from functools import lru_cache
 
 from pbstui.engine.core import arrays, records, usage
+from pbstui.engine.core.allocation import exec_vnode
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job, Payload
 from pbstui.model.attributes import prefixed
+from pbstui.model.durations import format_duration
 from pbstui.model.job_attributes import JOB
 from pbstui.model.states import State
 from pbstui.protocol.hooks import Status
@@ -27,6 +29,15 @@ def job_status(cluster: Cluster, job: Job) -> Status:
     }
     if text := comment(cluster, job):
         status["comment"] = text
+    if job.queue in cluster.queues and cluster.queues[job.queue].routes:
+        status["queue_type"] = "R"
+    if cluster.server["eligible_time_enable"] == "True":
+        status["eligible_time"] = format_duration(
+            cluster.waiting.eligible_time(job, int(cluster.time))
+        )
+    if (promise := cluster.promises.get(job.id)) and cluster.waiting.line_of(job.id):
+        status["estimated.exec_vnode"] = exec_vnode(promise.chunks)
+        status["estimated.start_time"] = int(promise.start)
     if job.dependencies or job.expected:
         status["depend"] = records.depend_text(job)
     if job.run and job.is_active:

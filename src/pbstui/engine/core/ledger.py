@@ -1,6 +1,5 @@
 """Who holds what on each vnode. It is derived from the jobs, and rebuilt at each start."""
 
-import dataclasses
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count, filterfalse
@@ -8,8 +7,11 @@ from itertools import count, filterfalse
 from msgspec.structs import replace
 
 from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.waiting import Demand
 from pbstui.model.resources import Resource, Resources
 from pbstui.model.values import Kind, Value, split_list
+
+Amounts = dict[str, float]
 
 
 @dataclass(slots=True)
@@ -19,11 +21,12 @@ class Stock:
     name: str
     host: str
     sharing: str = "default_shared"
+    queue: str = ""  # the only one that may use it
     usable: bool = False  # up, and not offline
     available: dict[str, Value] = field(default_factory=dict)
-    total: dict[str, float] = field(default_factory=dict)
-    used: dict[str, float] = field(default_factory=dict)
-    jobs: dict[str, int] = field(default_factory=dict)  # each job's cpus
+    total: Amounts = field(default_factory=dict)
+    used: Amounts = field(default_factory=dict)
+    jobs: dict[str, Amounts] = field(default_factory=dict)
     exclusive: set[str] = field(default_factory=set)  # the jobs that share it with none
 
     @property
@@ -60,6 +63,19 @@ class Claim:
     exclusive: list[str]
 
 
+@dataclass(frozen=True, slots=True)
+class Booking:
+    """Vnodes that are spoken for between two times, by a reservation or a waiting job."""
+
+    name: str
+    start: float
+    end: float
+    chunks: list[Chunk]
+    amounts: dict[str, Amounts]
+    exclusive: frozenset[str]
+    demand: Demand | None
+
+
 class Ledger:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
@@ -67,15 +83,6 @@ class Ledger:
         self.by_host: dict[str, list[Stock]] = {}
         self.claims: dict[str, Claim] = {}
         self._slots: dict[str, dict[int, str]] = defaultdict(dict)
-
-    def copy(self) -> "Ledger":
-        """A ledger on which to try things out."""
-        copy = Ledger(self._resources)
-        copy.claims = dict(self.claims)
-        for stock in self.stocks.values():
-            used, jobs, exclusive = dict(stock.used), dict(stock.jobs), set(stock.exclusive)
-            copy.add(dataclasses.replace(stock, used=used, jobs=jobs, exclusive=exclusive))
-        return copy
 
     def add(self, stock: Stock) -> None:
         self.stocks[stock.name] = stock
@@ -119,8 +126,17 @@ class Ledger:
                     names[vnode] = None
         return list(names)
 
+    def amounts(self, chunks: list[Chunk]) -> dict[str, Amounts]:
+        """What the chunks use up, by vnode."""
+        amounts: dict[str, Amounts] = {}
+        for chunk in chunks:
+            for vnode, share in chunk.shares.items():
+                held = amounts.setdefault(vnode, {})
+                for name, value in share.items():
+                    held[name] = held.get(name, 0) + self._resources[name].kind.amount(value)
+        return amounts
+
     def _book(self, job_id: str, claim: Claim, sign: int) -> set[str]:
-        touched = set(claim.exclusive)
         for vnode in claim.exclusive:
             exclusive = self.stocks[vnode].exclusive
             (exclusive.add if sign > 0 else exclusive.discard)(job_id)
@@ -130,14 +146,13 @@ class Ledger:
                 slots.setdefault(chunk.slot, job_id)
             elif slots.get(chunk.slot) == job_id:
                 del slots[chunk.slot]
-            for vnode, share in chunk.shares.items():
-                touched.add(vnode)
-                stock = self.stocks[vnode]
-                for name, value in share.items():
-                    amount = self._resources[name].kind.amount(value)
-                    stock.used[name] = round(stock.used.get(name, 0) + sign * amount, 9)
-                if sign > 0:
-                    stock.jobs[job_id] = stock.jobs.get(job_id, 0) + int(share.get("ncpus", 0))
-                else:
-                    stock.jobs.pop(job_id, None)
-        return touched
+        amounts = self.amounts(claim.chunks)
+        for vnode, held in amounts.items():
+            stock = self.stocks[vnode]
+            for name, amount in held.items():
+                stock.used[name] = round(stock.used.get(name, 0) + sign * amount, 9)
+            if sign > 0:
+                stock.jobs[job_id] = held
+            else:
+                del stock.jobs[job_id]
+        return {*claim.exclusive, *amounts}

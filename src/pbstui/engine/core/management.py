@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from pbstui.engine.core import nodes
+from pbstui.engine.core import fairshare, nodes
 from pbstui.engine.core.access import require
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.custom_resources import manage_resource
@@ -13,10 +13,13 @@ from pbstui.engine.core.setting_changes import Attrs, Change, Verb, changed, che
 from pbstui.engine.core.step import Log, Step
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
-from pbstui.model.settings import HOOK, NODE, QUEUE, SERVER
+from pbstui.model.no_effect import has_no_effect
+from pbstui.model.resources import find_resource
+from pbstui.model.settings import HOOK, NODE, QUEUE, SCHED, SERVER
 
 
-def manage(step: Step, verb: Verb, kind: str, name: str, changes: Sequence[Change]) -> None:
+def manage(step: Step, verb: Verb, kind: str, name: str, changes: Sequence[Change]) -> list[str]:
+    """Returns the attributes that were passed over, since they mean nothing here."""
     if kind not in _MANAGERS:
         raise PbsError(Code.INVALID_REQUEST, hint=f"there are no objects of kind {kind}")
     if kind == "hook":
@@ -25,11 +28,14 @@ def manage(step: Step, verb: Verb, kind: str, name: str, changes: Sequence[Chang
         require(step.actor, Role.MANAGER, f"{verb} a {kind}")
     else:
         require(step.actor, Role.OPERATOR, "change settings")
+    ignored = [change[0] for change in changes if has_no_effect(kind, change[0])]
+    changes = [change for change in changes if change[0] not in ignored]
     _MANAGERS[kind](step, verb, name, changes)
     text = ", ".join("".join(change) if verb != "unset" else change[0] for change in changes)
     step.do(Log(f"{step.actor.who or step.actor.via}: {verb} {kind} {name} {text}".rstrip()))
     step.changes.shown_settings |= kind != "node"
-    step.reschedule()
+    step.rearrange()
+    return ignored
 
 
 def import_hook(step: Step, name: str, text: str, suffix: str | None) -> None:
@@ -51,7 +57,7 @@ def import_hook(step: Step, name: str, text: str, suffix: str | None) -> None:
 
 def find_hook(cluster: Cluster, name: str) -> SiteHook:
     if name not in cluster.hooks:
-        raise PbsError(Code.HOOK, f"{name} does not exist!", hint="qmgr -c 'list hook' lists them")
+        raise PbsError(Code.HOOK, "hook not found", hint="qmgr -c 'list hook' lists them")
     return cluster.hooks[name]
 
 
@@ -66,22 +72,35 @@ def _server(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> Non
     if verb in ("create", "delete"):
         raise PbsError(Code.INVALID_REQUEST, hint=f"there is one server, {cluster.name}")
     attrs = changed(step, SERVER, cluster.server.attrs, verb, changes)
-    if "default_queue" in attrs:
-        cluster.queue(str(attrs["default_queue"]))
     cluster.server.attrs = attrs
     step.save_object(cluster.server)
     for host in cluster.hosts:
         step.wake_at(step.time, "host", host)  # node_fail_requeue may have changed
 
 
+def _sched(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
+    cluster = step.cluster
+    if verb == "delete" or name not in ("", "default"):
+        raise PbsError(Code.INVALID_REQUEST, hint="there is one scheduler, named default")
+    attrs = changed(step, SCHED, cluster.sched.attrs, verb, changes)
+    charged = str(attrs.get("fairshare_resource", "ncpus"))
+    if not find_resource(cluster.resources, charged, "fairshare_resource").kind.is_quantity:
+        raise PbsError(Code.BAD_VALUE, hint=f"{charged} is not an amount")
+    fairshare.recharge_all(step)  # what has run so far fades at the old pace
+    cluster.sched.attrs = attrs
+    fairshare.recharge_all(step)
+    step.save_object(cluster.sched)
+
+
 def _queue(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
     cluster = step.cluster
     if verb == "create" and name in cluster.queues:
         raise PbsError(Code.QUEUE_EXISTS)
+    if verb == "create" and re.fullmatch(r"R[0-9]+", name):
+        raise PbsError(Code.BAD_NAME, hint="names like R12 are kept for reservations")
     queue = Queue(checked_name(name)) if verb == "create" else cluster.queue(name)
     if verb == "delete":
-        if any(count for (holder, _), count in cluster.counts.items() if holder == queue.name):
-            raise PbsError(Code.BUSY, hint="the queue has jobs; qmove or qdel them first")
+        _check_deletable(cluster, queue)
         if cluster.server.attrs.get("default_queue") == queue.name:
             del cluster.server.attrs["default_queue"]
             step.save_object(cluster.server)
@@ -91,9 +110,22 @@ def _queue(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None
     attrs = changed(step, QUEUE, queue.attrs, verb, changes)
     if attrs.get("enabled") == "True" and "queue_type" not in attrs:
         raise PbsError(Code.QUEUE_INCOMPLETE, hint="set queue_type=execution first")
+    is_retyped = attrs.get("queue_type") != queue.attrs.get("queue_type")
+    if is_retyped and cluster.has_jobs_in(queue.name):
+        raise PbsError(Code.BAD_VALUE, hint="the type of a queue that has jobs cannot change")
     queue.attrs = attrs
     cluster.queues[queue.name] = queue
     step.save_object(queue)
+
+
+def _check_deletable(cluster: Cluster, queue: Queue) -> None:
+    if queue.name in cluster.reservations:
+        raise PbsError(Code.BUSY, hint=f"it is a reservation's: pbs_rdel {queue.name} removes it")
+    if cluster.has_jobs_in(queue.name):
+        raise PbsError(Code.BUSY, hint="the queue has jobs; qmove or qdel them first")
+    for stock in cluster.ledger.stocks.values():
+        if stock.queue == queue.name:
+            raise PbsError(Code.BUSY, hint=f"the node {stock.name} is tied to it")
 
 
 def _node(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
@@ -127,7 +159,7 @@ def edit_vnode(step: Step, vnode: Vnode, verb: Verb, changes: Sequence[Change]) 
 def _hook(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
     cluster = step.cluster
     if verb == "create" and name in cluster.hooks:
-        raise PbsError(Code.HOOK, f'hook name "{name}" already registered, try another name')
+        raise PbsError(Code.HOOK, f"hook name '{name}' already registered, try another name")
     hook = SiteHook(checked_name(name)) if verb == "create" else find_hook(cluster, name)
     if verb == "delete":
         del cluster.hooks[name]
@@ -149,6 +181,7 @@ def _hooks_changed(step: Step) -> None:
 
 _MANAGERS: dict[str, Callable[[Step, Verb, str, Sequence[Change]], None]] = {
     "server": _server,
+    "sched": _sched,
     "queue": _queue,
     "node": _node,
     "resource": manage_resource,

@@ -59,9 +59,13 @@ def delete(step: Step, vnode: Vnode) -> None:
         for job_id in cluster.runs_on[host.name]
         if is_first or job_id in cluster.suspended or job_id not in cluster.ledger.claims
     }
+    for reservation in cluster.reservations.values():
+        if vnode.name in reservation.vnodes:
+            raise PbsError(Code.BUSY, hint=f"it is part of the reservation {reservation.id}")
     if users:
         hint = f"{min(users)} is running there; pbsnodes -o {vnode.name} keeps new jobs away"
         raise PbsError(Code.BUSY, hint=hint)
+    cluster.promises = {}
     del cluster.vnodes[vnode.name]
     cluster.ledger.remove(vnode.name)
     host.vnodes.remove(vnode.name)
@@ -73,7 +77,7 @@ def delete(step: Step, vnode: Vnode) -> None:
         del cluster.hosts[host.name], cluster.contacts[host.name]
         step.drop_object(host)
         step.do(Disconnect(host.name))
-        step.reschedule()
+        step.rearrange()
 
 
 def set_offline(step: Step, vnode: Vnode, offline: bool, hook: str = "") -> None:
@@ -103,10 +107,12 @@ def restock(step: Step, host: Host) -> None:
             if (kind := cluster.resources[resource].kind).is_quantity
         }
         stock.sharing = str(vnode.attrs.get("sharing", NODE.defaults["sharing"]))
-        stock.usable = cluster.is_up(host.name) and not vnode.offline
+        is_offline = vnode.offline or cluster.contacts[host.name].trouble
+        stock.queue = str(vnode.attrs.get("queue", ""))
+        stock.usable = cluster.is_up(host.name) and not is_offline
         for resource in spare.keys() - found.keys():
             kind = cluster.resources[resource].kind
             left = kind.amount(spare[resource]) - stock.total.get(resource, 0)
             spare[resource] = kind.from_amount(max(left, 0))
     step.changes.shown_vnodes.update(host.vnodes)
-    step.reschedule()
+    step.rearrange()

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 
 from pbstui import PBS_VERSION
+from pbstui.engine.core import fairshare
 from pbstui.engine.core.cluster import Cluster
-from pbstui.engine.core.objects import CustomResource, Queue, SiteHook, Vnode
-from pbstui.model.attributes import Table, prefixed, under
-from pbstui.model.settings import HOOK, NODE, QUEUE, RESOURCE, SERVER
+from pbstui.engine.core.objects import CustomResource, Queue, Reservation, SiteHook, Vnode
+from pbstui.model.attributes import Table, prefixed
+from pbstui.model.settings import HOOK, NODE, QUEUE, RESOURCE, SCHED, SERVER
 from pbstui.model.states import State
 from pbstui.protocol.hooks import Status
 
@@ -28,6 +29,13 @@ def server_status(cluster: Cluster, stored: bool = False) -> Status:
         status |= {"server_state": state, "server_host": cluster.name, "pbs_version": PBS_VERSION}
         status |= _load(cluster, None)
     return _ordered(cluster.name, SERVER, status)
+
+
+def sched_status(cluster: Cluster, stored: bool = False) -> Status:
+    usage = "" if stored else fairshare.usage_text(cluster)
+    return _ordered(
+        "default", SCHED, cluster.sched.attrs | ({"fairshare_usage": usage} if usage else {})
+    )
 
 
 def queue_status(cluster: Cluster, queue: Queue, stored: bool = False) -> Status:
@@ -69,11 +77,17 @@ def node_status(cluster: Cluster, vnode: Vnode, stored: bool = False) -> Status:
     if "ncpus" in host.detected:
         status["pcpus"] = host.detected["ncpus"]
     if stock.jobs:
-        cpus = (job_id for job_id, count in stock.jobs.items() for _ in range(count or 1))
+        cpus = (
+            job_id
+            for job_id, held in stock.jobs.items()
+            for _ in range(int(held.get("ncpus") or 1))
+        )
         status["jobs"] = ", ".join(f"{job_id}/{cpu}" for cpu, job_id in enumerate(cpus))
+    if reserved := [r.id for r in _reservations_on(cluster, vnode)]:
+        status["resv"] = ", ".join(reserved)
     if vnode.last_used:
         status["last_used_time"] = vnode.last_used
-    if cause := cluster.contacts[vnode.host].cause:
+    if cause := cluster.contacts[vnode.host].cause or cluster.contacts[vnode.host].trouble:
         status["comment"] = "; ".join(filter(None, (status.get("comment"), cause)))
     return _ordered(vnode.name, NODE, status)
 
@@ -82,11 +96,19 @@ def node_state(cluster: Cluster, vnode: Vnode) -> str:
     stock = cluster.ledger.stocks[vnode.name]
     conditions = {
         "down": not cluster.is_up(vnode.host),
-        "offline": vnode.offline,
+        "offline": vnode.offline or bool(cluster.contacts[vnode.host].trouble),
+        "resv-exclusive": any(
+            r.state == "RUNNING" and stock.sharing_for(r.sharing)
+            for r in _reservations_on(cluster, vnode)
+        ),
         "job-exclusive": bool(stock.exclusive),
         "job-busy": stock.is_full and not stock.exclusive,
     }
     return ",".join(name for name, holds in conditions.items() if holds) or "free"
+
+
+def _reservations_on(cluster: Cluster, vnode: Vnode) -> list[Reservation]:
+    return [r for r in cluster.reservations.values() if vnode.name in r.vnodes]
 
 
 def _load(cluster: Cluster, queue: str | None) -> Status:
@@ -96,12 +118,10 @@ def _load(cluster: Cluster, queue: str | None) -> Status:
         if queue in (name, None):
             counts[state] += count
     amounts: dict[str, float] = defaultdict(int)
-    for job_id in cluster.ledger.claims:
-        job = cluster.jobs[job_id]
-        if job.run and queue in (job.queue, None):
-            for name, value in under("Resource_List", job.attrs | job.run.shrunk).items():
-                if "q" in (resource := cluster.resources[name]).flags:
-                    amounts[name] += resource.kind.amount(value)
+    for demand, count in cluster.census.running.items():
+        for name, value in demand.resources if queue in (demand.queue, None) else ():
+            if "q" in (resource := cluster.resources[name]).flags:
+                amounts[name] += count * resource.kind.amount(value)
     assigned = {name: cluster.resources[name].kind.from_amount(n) for name, n in amounts.items()}
     state_count = "".join(
         f"{label}:{sum(counts[State(letter)] for letter in letters)} "

@@ -1,8 +1,13 @@
 """What qmgr manages. These are stored as they are declared here."""
 
+from collections.abc import Iterator
+from typing import Literal
+
 from msgspec import Struct
 
-from pbstui.model.settings import HOOK, SERVER
+from pbstui.engine.core.allocation import Chunk
+from pbstui.model.place import parse_place
+from pbstui.model.settings import HOOK, SCHED, SERVER
 from pbstui.model.values import Value, split_list
 from pbstui.protocol.agent import Usage
 
@@ -21,6 +26,53 @@ class Server(Struct):
 class Queue(Struct):
     name: str
     attrs: dict[str, Value] = {}
+
+    @property
+    def routes(self) -> bool:
+        return self.attrs.get("queue_type") == "Route"
+
+
+class Sched(Struct):
+    name: str = "default"
+    attrs: dict[str, Value] = {}
+
+    def __getitem__(self, name: str) -> Value:
+        return self.attrs[name] if name in self.attrs else SCHED.defaults.get(name, "")
+
+
+class Share(Struct):
+    """A fair share account, named like `u:user1`."""
+
+    name: str
+    usage: float = 0  # at the time `updated`
+    rate: float = 0
+    updated: float = 0
+
+
+class Reservation(Struct):
+    name: str  # which is also its queue's
+    id: str
+    number: int
+    owner: str
+    attrs: dict[str, Value]
+    chunks: list[Chunk] = []
+    state: Literal["CONFIRMED", "RUNNING", "BEING_DELETED"] = "CONFIRMED"
+
+    @property
+    def start(self) -> int:
+        return int(self.attrs["reserve_start"])
+
+    @property
+    def end(self) -> int:
+        return int(self.attrs["reserve_end"])
+
+    @property
+    def vnodes(self) -> Iterator[str]:
+        return (vnode for chunk in self.chunks for vnode in chunk.shares)
+
+    @property
+    def sharing(self) -> str:
+        return parse_place(str(self.attrs["Resource_List.place"])).sharing
 
 
 class CustomResource(Struct):
@@ -63,6 +115,7 @@ class Host(Struct):
     ssh_agent: str | None = None
     vnodes: list[str] = []
     identity: str = ""
+    boot: str = ""
     account: str = ""
     detected: Usage = {}
     undelivered: str = ""
@@ -72,4 +125,4 @@ class Host(Struct):
         return self.account in ("root", user, "")
 
 
-Managed = Server | Queue | CustomResource | SiteHook | Vnode | Host
+Managed = Server | Sched | Share | Reservation | Queue | CustomResource | SiteHook | Vnode | Host

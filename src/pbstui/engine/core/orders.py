@@ -6,6 +6,7 @@ from pbstui.engine.core.allocation import added, by_host, node_file
 from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.job_status import job_status
 from pbstui.engine.core.step import Step
+from pbstui.model.states import OVER_LIMIT
 from pbstui.protocol.agent import Forget, Start, Stop, Stream, Terms, Update
 
 DEFAULT_KILL_DELAY = 10
@@ -47,11 +48,14 @@ def stop(step: Step, job: Job, host: str, how: Literal["kill", "finish", "abort"
         part.state = "ended"
     elif part.state != "ended":
         part.stop = how
-        step.send(host, Stop(op="stop", job=job.id, run=run.number, how=how))
+        reason = run.fate.reason if run.fate and run.fate.status in OVER_LIMIT else ""
+        step.send(host, Stop(op="stop", job=job.id, run=run.number, how=how, reason=reason))
 
 
-def forget(step: Step, host: str, job_id: str, run: int, keep: list[Stream]) -> None:
-    step.send(host, Forget(op="forget", job=job_id, run=run, keep=keep))
+def forget(
+    step: Step, host: str, job_id: str, run: int, keep: list[Stream], staged_out: bool = False
+) -> None:
+    step.send(host, Forget(op="forget", job=job_id, run=run, keep=keep, staged_out=staged_out))
 
 
 def _run(job: Job) -> Run:
@@ -72,8 +76,10 @@ def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
             share=added((s for c in chunks[host] for s in c.shares.values()), cluster.resources),
             threads=int(chunks[host][0].wanted.get("ompthreads", chunks[host][0].ncpus)),
             kill_delay=int(cluster.queues[job.queue].attrs.get("kill_delay", DEFAULT_KILL_DELAY)),
-            suspended=run.suspended and not run.fate,
+            suspended=bool(run.suspended_at) and not run.fate,
             phase=len(run.releases),
+            awaits_files=run.stages_in and host == run.primary,
+            direct=run.direct,
         )
         for host in hosts
     }

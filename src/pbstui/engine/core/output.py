@@ -1,56 +1,94 @@
 """Getting a run's output to where the job asked for it."""
 
+import posixpath
+
 from pbstui.engine.core import mail
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.edits import STREAM_PATHS
-from pbstui.engine.core.job import Job, Run
-from pbstui.engine.core.step import Deliver, Step
+from pbstui.engine.core.job import Job, Route, Run
+from pbstui.engine.core.step import Deliver, Remove, Step
 from pbstui.model.values import Value
 from pbstui.protocol.agent import Stream
 
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
+_LETTERS = {"stdout": "o", "stderr": "e"}
+_THE_END = 1 << 62  # the offset in a file that a job has written itself, whose length is unknown
 
 
 def streams(job: Job) -> list[Stream]:
     joined: dict[Value, list[Stream]] = {"oe": ["stdout"], "eo": ["stderr"]}
+    if job.attrs.get("interactive") == "True":
+        return []
     return joined.get(job["Join_Path"], ["stdout", "stderr"])
+
+
+def kept_streams(job: Job) -> list[Stream]:
+    """Those that the job should write itself, with no spool between."""
+    return _named(job, job["Keep_Files"]) if "Keep_Files" in job.attrs else []
+
+
+def umask(job: Job) -> int:
+    return int(str(job.attrs.get("umask", 77)), 8)
+
+
+def writer(cluster: Cluster, host: str) -> str | None:
+    """The node that handles a host's files, or None for the head node."""
+    is_head = cluster.hosts[host].local if host in cluster.hosts else host in cluster.aliases
+    return None if is_head or host == cluster.name else host
 
 
 def destination(cluster: Cluster, job: Job, stream: Stream) -> tuple[str | None, str]:
     """The host, which is None for the head node, and the path."""
+    if job.run and stream in job.run.direct:
+        # Once the run is over, the node may be away while the file is still within reach.
+        if job.is_active or "d" not in str(job["Keep_Files"]):
+            return writer(cluster, job.run.primary), job.run.direct[stream]
     host, _, path = str(job[STREAM_PATHS[stream]]).partition(":")
-    is_head = cluster.hosts[host].local if host in cluster.hosts else host in cluster.aliases
-    return None if is_head or host == cluster.name else host, path
+    return writer(cluster, host), path
+
+
+def direct_routes(cluster: Cluster, job: Job, run: Run) -> dict[Stream, tuple[Route, int]]:
+    """The file on the primary for each kept stream, what it has to be, and the run's offset."""
+    routes = {}
+    for stream in kept_streams(job):
+        host, path = destination(cluster, job, stream)
+        if "d" not in str(job["Keep_Files"]):
+            index = "" if job.index is None else f".{job.index}"
+            name = f"{job['Job_Name']}.{_LETTERS[stream]}{job.number}{index}"
+            host, path = run.primary, posixpath.join(run.jobdir, name)
+        if path != "/dev/null":
+            routes[stream] = Route(path, host, path), job.delivered.get(stream, 0)
+    return routes
+
+
+def note_direct(job: Job, run: Run, stream: Stream, path: str) -> None:
+    run.direct[stream], job.delivered[stream] = path, _THE_END
 
 
 def send(step: Step, job: Job, run: Run) -> None:
     """Start the deliveries that are still open. A repeat writes the same bytes again."""
+    unwanted = _unwanted(job, run)
     for stream, output in list(run.outputs.items()):
         host, path = destination(step.cluster, job, stream)
-        if host is not None and not step.cluster.is_up(host):
+        if stream in unwanted:
+            del run.outputs[stream]
+            step.save(job)
+            if job.delivered.pop(stream, None) is not None:
+                step.do(Remove(job.id, job.owner, host, path))
+        elif stream in run.direct and not output["size"]:
+            note_result(step, job, run, stream, "")  # the spool has only the agent's remarks
+        elif host is not None and not step.cluster.is_up(host):
             note_result(step, job, run, stream, f"{host} is not a node that is up")
-            continue
-        offset, umask = job.delivered.get(stream, 0), int(str(job.attrs.get("umask", 77)), 8)
-        step.do(
-            Deliver(
-                run.primary,
-                job.id,
-                run.number,
-                stream,
-                output,
-                job.owner,
-                host,
-                path,
-                offset,
-                umask,
-            )
-        )
+        else:
+            source = run.primary, job.id, run.number, stream, output
+            offset = job.delivered.get(stream, 0)
+            step.do(Deliver(*source, job.owner, host, path, offset, umask(job)))
 
 
 def note_result(step: Step, job: Job, run: Run, stream: Stream, failure: str) -> None:
     output = run.outputs.pop(stream)
     step.save(job)
-    if not failure:
+    if not failure or (stream in run.direct and not output["size"]):
         job.delivered[stream] = job.delivered.get(stream, 0) + output["size"]
         return
     run.undelivered.append(stream)
@@ -61,3 +99,14 @@ def note_result(step: Step, job: Job, run: Run, stream: Stream, failure: str) ->
     )
     step.record(job, "undelivered", text, stream=stream, node=run.primary, path=kept)
     mail.files_left(step, job, run.primary, text)
+
+
+def _unwanted(job: Job, run: Run) -> list[Stream]:
+    """A job that failed keeps its output, which tells why."""
+    has_succeeded = run.fate and (run.fate.action, run.fate.status) == ("finish", 0)
+    is_asked = has_succeeded and "Remove_Files" in job.attrs
+    return _named(job, job["Remove_Files"]) if is_asked else []
+
+
+def _named(job: Job, letters: Value) -> list[Stream]:
+    return [stream for stream in streams(job) if _LETTERS[stream] in str(letters)]

@@ -69,6 +69,8 @@ def _identity(job: Job) -> Fields:
     if "Account_Name" in job.attrs:
         fields["account"] = job["Account_Name"]
     fields |= {"project": job["project"], "jobname": job["Job_Name"], "queue": job.queue}
+    if "reserve_ID" in job.attrs:
+        fields["resvID"] = job["reserve_ID"]
     return fields | {name: job.attrs.get(name, 0) for name in ("ctime", "qtime", "etime")}
 
 

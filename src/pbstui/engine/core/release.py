@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import chain
 
-from pbstui.engine.core import orders
+from pbstui.engine.core import orders, states
 from pbstui.engine.core.allocation import (
     Chunk,
     exec_host,
@@ -88,7 +88,7 @@ def release(step: Step, job: Job, run: Run, vnodes: list[str]) -> None:
     run.chunks = chunks
     text = f"released {', '.join(vnodes)}"
     step.record(job, "nodes_released", text, released=vnodes, exec_vnode=after["exec_vnode"])
-    step.save(job)
+    states.settle(step, job)
     orders.update(step, job)
 
 

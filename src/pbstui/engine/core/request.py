@@ -8,7 +8,7 @@ from pbstui.engine.core.objects import Queue
 from pbstui.model.attributes import prefixed, under
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.place import parse_place
-from pbstui.model.resources import Resources
+from pbstui.model.resources import Resources, find_resource
 from pbstui.model.select import Term, format_select, parse_select, select_totals
 from pbstui.model.sizes import whole_kilobytes
 from pbstui.model.values import Kind, Value
@@ -36,7 +36,13 @@ def check_new(asked: Asked) -> None:
 def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[str, Value]:
     """`Resource_List.*` and `schedselect`. Values in `kept` stand in for the defaults."""
     resources = cluster.resources
-    defaults = {**_setting(cluster, queue, "resources_default"), **kept}
+    # A job that does not say how long it runs, and has no default, may run as long as any.
+    ceilings = job_wide(_setting(cluster, queue, "resources_max"), resources)
+    defaults = {**ceilings, **_setting(cluster, queue, "resources_default"), **kept}
+    if "min_walltime" in asked:
+        defaults.pop("walltime", None)
+        if "walltime" in ceilings:
+            defaults.setdefault("max_walltime", ceilings["walltime"])
     if any(_makes_chunks(name, resources) for name in asked):
         defaults.pop("select", None)
     if "select" in asked or "select" in defaults:
@@ -57,7 +63,7 @@ def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[st
         wanted["select"] = format_select([Term(1, dict(sorted(chunk.items())))])
         wanted.setdefault("place", "pack")
 
-    parse_place(str(wanted["place"]))
+    _check_group(parse_place(str(wanted["place"])).group, resources)
     _check_walltimes(wanted)
     terms = [
         Term(chunks, chunk | {k: v for k, v in chunk_defaults.items() if k not in chunk})
@@ -65,6 +71,10 @@ def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[st
     ]
     totals = select_totals(terms, resources)
     return {**prefixed("Resource_List", wanted | totals), "schedselect": format_select(terms)}
+
+
+def with_resources(attrs: dict[str, Value], derived: dict[str, Value]) -> dict[str, Value]:
+    return {name: v for name, v in attrs.items() if not name.startswith("Resource_List.")} | derived
 
 
 def job_wide(values: Asked, resources: Resources) -> Asked:
@@ -95,6 +105,11 @@ def _check_alone(wanted: Asked, resources: Resources) -> None:
                 hint=f"put it inside the select, as in select=1:{name}={value}",
                 subject=f"Resource_List.{name}",
             )
+
+
+def _check_group(name: str, resources: Resources) -> None:
+    if name and find_resource(resources, name, "Resource_List.place").kind.is_quantity:
+        raise PbsError.about(Code.BAD_VALUE, "Resource_List.place", f"{name} is not a string")
 
 
 def _nodes_conflict() -> PbsError:

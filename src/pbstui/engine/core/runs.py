@@ -11,21 +11,27 @@ from pbstui.engine.core import (
     phases,
     records,
     release,
+    staging,
     states,
     usage,
 )
-from pbstui.engine.core.allocation import Chunk, exec_host, exec_vnode, hosts_of, vnodes_of
+from pbstui.engine.core.allocation import Chunk, exec_host, exec_vnode, hosts_of, only, vnodes_of
+from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.conclusion import conclude
-from pbstui.engine.core.job import Action, Fate, Job, Part, Run
-from pbstui.engine.core.step import Step
-from pbstui.model.states import Exit, State, Substate
+from pbstui.engine.core.job import Action, Fate, Job, Part, Route, Run
+from pbstui.engine.core.step import Stage, Step
+from pbstui.model.durations import parse_duration
+from pbstui.model.states import OVER_LIMIT, Exit, State, Substate
+from pbstui.model.values import Kind, split_list
 from pbstui.protocol.agent import Ending, Output, Phase, Report, Stream
 
 _ACTIONS: dict[str, Action] = {"done": "finish", "delete": "delete", "hold": "hold"}
 
 
-def start(step: Step, job: Job, chunks: list[Chunk], sharing: str) -> None:
+def start(step: Step, job: Job, chunks: list[Chunk], sharing: str, walltime: float | None) -> None:
     cluster = step.cluster
+    if walltime:
+        job.attrs["Resource_List.walltime"] = Kind.DURATION.from_amount(walltime)
     chunks = cluster.ledger.with_slots(chunks)
     job.runs += 1
     run = job.run = Run(job.runs, chunks, sharing, {host: Part() for host in hosts_of(chunks)})
@@ -43,6 +49,7 @@ def start(step: Step, job: Job, chunks: list[Chunk], sharing: str) -> None:
     if job.index is not None:
         _begin_array(step, cluster.array_of(job), when)
     occupy(step, job, run)
+    staging.expect(job, run)
     # Sisters go first, so that the script finds them ready.
     orders.start(step, job, list(run.parts)[1:] or [run.primary])
 
@@ -56,15 +63,27 @@ def occupy(step: Step, job: Job, run: Run) -> None:
 
 
 def claim(step: Step, job: Job, run: Run) -> None:
-    """A suspended job lends its resources to others."""
+    """Hold what the run has now. A suspended job lends most of that to others."""
     leaving = [chunk for part in run.parts.values() for chunk in part.leaving]
-    step.assign(job, ([] if run.suspended else run.chunks) + leaving, run.sharing)
+    if not run.suspended_at:
+        step.assign(job, run.chunks + leaving, run.sharing)
+        return
+    kept = kept_while_suspended(step.cluster)
+    held = (only(chunk, kept) for chunk in run.chunks)
+    step.assign(job, [chunk for chunk in held if chunk.shares] + leaving, "shared")
+
+
+def kept_while_suspended(cluster: Cluster) -> set[str]:
+    lent = split_list(cluster.server.attrs.get("restrict_res_to_release_on_suspend", ""))
+    # A stopped process still has its GPU's memory, so no other job can be given that device.
+    return {"ngpus", *(cluster.resources.keys() - lent if lent else ())}
 
 
 def end(step: Step, job: Job, run: Run, fate: Fate) -> None:
     """Decide what becomes of the job, and stop whatever still runs."""
     primary = run.parts[run.primary]
-    if run.fate is None:
+    is_first, run.fate = run.fate is None, fate
+    if is_first:
         states.enter(step, job, State.EXITING, Substate.EXITING)
         for host, part in run.parts.items():
             if part.stop is None:
@@ -72,7 +91,6 @@ def end(step: Step, job: Job, run: Run, fate: Fate) -> None:
                     orders.stop(step, job, host, "kill")
                 else:
                     orders.stop(step, job, host, "finish" if run.launched else "abort")
-    run.fate = fate
     step.save(job)
 
 
@@ -104,9 +122,12 @@ def report(step: Step, host: str, told: Report) -> None:
     part.phases = [Phase(used=known(p["used"]), peaks=known(p["peaks"])) for p in told["phases"]]
     if host == run.primary and told["launched"] and not run.launched:
         _launched(step, job, run, told)
+    if run.stages_in and told["awaits_files"]:
+        staging.bring_in(step, job, run, told["jobdir"])
     _note_merge_problems(step, job, run)
     if told["ending"]:
         _ended_on(step, job, run, host, told["ending"])
+    _check_cput(step, job, run)
     advance(step, job, run)
 
 
@@ -123,6 +144,8 @@ def lose(step: Step, job: Job, run: Run, host: str, reason: str) -> None:
             lost["verdict"] = "retry"
         part.state = "ended"
         _ended_on(step, job, run, host, lost)
+    if host == run.primary:
+        staging.give_up(step, job, run, reason)
     step.save(job)
     advance(step, job, run)
 
@@ -135,6 +158,7 @@ def abandon(step: Step, job: Job, run: Run) -> None:
         run.outputs = {stream: Output(size=0, data=None) for stream in output.streams(job)}
     for stream in list(run.outputs):
         output.note_result(step, job, run, stream, "the job was ended by force")
+    staging.give_up(step, job, run, "the job was ended by force")
     advance(step, job, run)
 
 
@@ -142,6 +166,27 @@ def delivered(step: Step, job_id: str, number: int, stream: Stream, failure: str
     job = step.cluster.jobs.get(job_id)
     if job and (run := job.run) and run.number == number and stream in run.outputs:
         output.note_result(step, job, run, stream, failure)
+        advance(step, job, run)
+
+
+def staging_planned(
+    step: Step, order: Stage, routes: list[Route], failures: staging.Failures
+) -> None:
+    if waiting := staging.waiting_run(step.cluster, order):
+        job, run = waiting
+        run.routes[order.way] = routes
+        step.save(job)
+        if fate := staging.note_failures(step, job, run, order.way, failures):
+            end(step, job, run, fate)
+
+
+def staged(step: Step, order: Stage, outcome: staging.Outcome) -> None:
+    if waiting := staging.waiting_run(step.cluster, order):
+        job, run = waiting
+        if fate := staging.note_failures(step, job, run, order.way, outcome.failures):
+            end(step, job, run, fate)
+        else:
+            staging.complete(step, job, run, order, outcome)
         advance(step, job, run)
 
 
@@ -156,18 +201,21 @@ def advance(step: Step, job: Job, run: Run) -> None:
     if has_ended and job.substate is not Substate.STAGING_OUT:
         states.enter(step, job, State.EXITING, Substate.STAGING_OUT)
         sisters = vnodes_of([chunk for chunk in run.chunks if chunk.host != run.primary])
-        if sisters and run.outputs and job.attrs.get("release_nodes_on_stageout") == "True":
+        staging.take_out(step, job, run)
+        has_files = run.outputs or run.stages_out
+        if sisters and has_files and job.attrs.get("release_nodes_on_stageout") == "True":
             release.release(step, job, run, sisters)
         output.send(step, job, run)
     _free_released_hosts(step, job, run)
     phases.record_ended_phases(step, job, run)
-    if has_ended and not run.outputs:
+    if has_ended and not (run.outputs or run.stages_out):
         conclude(step, job, run)
 
 
 def _begin_array(step: Step, array: Job, when: str) -> None:
     assert array.progress
     step.cluster.rests.pop(array.id, None)
+    array.progress.served_at = step.cluster.waiting.eligible_time(array, step.now)
     if not array.progress.begun:
         array.progress.begun = True
         array.attrs |= {"stime": step.now, "comment": f"Job Array Began at {when}"}
@@ -178,7 +226,7 @@ def _begin_array(step: Step, array: Job, when: str) -> None:
 
 
 def _launched(step: Step, job: Job, run: Run, told: Report) -> None:
-    run.launched = True
+    run.launched, run.jobdir = True, told["jobdir"]
     job.failure, job.failed_on = None, []
     job.attrs |= {"session_id": told["session"], "jobdir": told["jobdir"]}
     if job.state is State.RUNNING:
@@ -206,6 +254,17 @@ def _note_merge_problems(step: Step, job: Job, run: Run) -> None:
             step.save(job)
 
 
+def _check_cput(step: Step, job: Job, run: Run) -> None:
+    """An agent holds its own host to the limit. Only the engine has the sum."""
+    if len(run.parts) > 1 and not run.fate and (text := job.attrs.get("Resource_List.cput")):
+        total = usage.total(job, run, step.cluster.resources).values.get("cput", "0")
+        used, limit = parse_duration(str(total)), parse_duration(str(text))
+        if used > limit > 0:
+            reason = f"job killed: cput {used} exceeded limit {limit}"
+            step.record(job, "note", reason)
+            end(step, job, run, Fate("finish", Exit.OVER_CPUT, reason, run.primary))
+
+
 def _ended_on(step: Step, job: Job, run: Run, host: str, told: Ending) -> None:
     part, verdict, status = run.parts[host], told["verdict"], told["status"]
     if host == run.primary:
@@ -215,7 +274,7 @@ def _ended_on(step: Step, job: Job, run: Run, host: str, told: Ending) -> None:
         return
     if verdict == "done" and told["reason"]:
         step.record(job, "note", told["reason"])
-    if verdict == "done" and host != run.primary:
+    if verdict == "done" and host != run.primary and status not in OVER_LIMIT:
         return
     if run.fate and (run.fate.action != "finish" or verdict not in ("rerun", "delete")):
         if run.fate.status is None and host == run.primary:

@@ -9,8 +9,9 @@ from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.step import Step
 from pbstui.model.attributes import Role, Table
 from pbstui.model.errors import Code, PbsError
+from pbstui.model.limits import format_limits, parse_limits
 from pbstui.model.place import parse_place
-from pbstui.model.resources import Resource
+from pbstui.model.resources import Resource, find_resource
 from pbstui.model.select import parse_select
 from pbstui.model.values import Kind, Value, split_list
 
@@ -18,6 +19,7 @@ Verb = Literal["create", "delete", "set", "unset"]
 Change = tuple[str, Literal["=", "+=", "-="], str]
 Attrs = dict[str, Value]
 
+_RESOURCE_LISTS = ("node_group_key", "restrict_res_to_release_on_suspend")
 _NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
 
 
@@ -39,9 +41,16 @@ def changed(step: Step, table: Table, old: Attrs, verb: Verb, changes: Sequence[
             gone = [key for key in attrs if name in (key, key.partition(".")[0])]
             attrs = {key: value for key, value in attrs.items() if key not in gone}
             continue
+        if attribute.by_entity:
+            text = _merged_limits(name, attrs.get(name, ""), operator, text)
+            operator = "="
         value = table.parse(name, text, resources)
+        if name in ("queue", "default_queue"):
+            value = step.cluster.queue(str(value)).name
+        for key in split_list(value) if name in _RESOURCE_LISTS else ():
+            find_resource(resources, key, name)
         resource = resources.get(name.partition(".")[2]) if attribute.per_resource else None
-        if resource:
+        if resource and not attribute.by_entity:
             _check_resource_setting(step.cluster, attribute.name, resource, value)
         if operator != "=":
             kind = resource.kind if resource else attribute.kind
@@ -61,6 +70,17 @@ def _check_resource_setting(cluster: Cluster, name: str, resource: Resource, val
         parse_select(str(value), cluster.resources)
     elif resource.name == "place":
         parse_place(str(value))
+
+
+def _merged_limits(name: str, old: Value, operator: str, text: str) -> str:
+    """As in PBS, `=` keeps the limits of the entities that it does not name."""
+    try:
+        limits, given = parse_limits(old), parse_limits(text)
+    except ValueError as error:
+        raise PbsError(Code.BAD_VALUE, hint=f"{name}: {error}", subject=name) from None
+    if operator == "-=":
+        return format_limits({entity: n for entity, n in limits.items() if entity not in given})
+    return format_limits(limits | given)
 
 
 def _combined(kind: Kind, old: Value | None, operator: str, value: Value) -> str:

@@ -6,7 +6,17 @@ from pbstui.engine.core import nodes, runs, states
 from pbstui.engine.core.contact import check_silence
 from pbstui.engine.core.custom_resources import define
 from pbstui.engine.core.job import Job
-from pbstui.engine.core.objects import CustomResource, Host, Managed, Queue, SiteHook, Vnode
+from pbstui.engine.core.objects import (
+    CustomResource,
+    Host,
+    Managed,
+    Queue,
+    Reservation,
+    Sched,
+    Share,
+    SiteHook,
+    Vnode,
+)
 from pbstui.engine.core.step import Step
 
 
@@ -35,6 +45,13 @@ def restore(step: Step, objects: list[Managed], jobs: Iterable[Job]) -> None:
     for item in objects:
         if isinstance(item, Queue):
             cluster.queues[item.name] = item
+        elif isinstance(item, Sched):
+            cluster.sched = item
+        elif isinstance(item, Share):
+            cluster.shares[item.name] = item
+        elif isinstance(item, Reservation):
+            cluster.reservations[item.name] = item
+            step.wake_at(step.time, "reservation", item.name)
         elif isinstance(item, CustomResource):
             define(cluster, item)
         elif isinstance(item, SiteHook):

@@ -1,8 +1,10 @@
 """The legal changes of a job's state, and the indexes that follow them."""
 
+from pbstui.engine.core import fairshare
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.step import Step
+from pbstui.engine.core.waiting import Demand
 from pbstui.model.states import State, Substate
 
 Q, H, W, R, S, E, B, F = (State(letter) for letter in "QHWRSEBF")
@@ -72,6 +74,8 @@ def settle(step: Step, job: Job) -> None:
     withdraw_offer(step, job)
     if job.run:
         step.save(job)
+        file(step, job)
+        step.reschedule()
         return
     if job.holds:
         state, substate = H, Substate.DEPENDENCY_HOLD if job.awaits_others else Substate.HELD
@@ -87,8 +91,12 @@ def settle(step: Step, job: Job) -> None:
 
 
 def file(step: Step, job: Job) -> None:
-    """Put the job in its waiting line, or take it out, and set its timer."""
-    cluster = step.cluster
+    """Count the job, put it in its waiting line or take it out, and set its timer."""
+    cluster, demand = step.cluster, Demand.of(job)
+    count = 0 if job.state is F else len(job.progress.unborn) if job.progress else 1
+    holds = job.id in cluster.offers or (job.is_active and job.run and not job.run.suspended_at)
+    if cluster.census.put(job.id, demand, count, bool(holds)):
+        fairshare.recharge(step, demand)
     if job.state is W:
         step.wake_at(int(job["Execution_Time"]), "job", job.id)
     rest = cluster.rests.get(job.id)
@@ -98,9 +106,9 @@ def file(step: Step, job: Job) -> None:
         and job.id not in cluster.offers
         and not (rest and rest.until > step.time)
     ):
-        cluster.waiting.put(job)
+        cluster.waiting.put(job, demand, step.now)
     else:
-        cluster.waiting.discard(job.id)
+        cluster.waiting.discard(job, step.now)
 
 
 def withdraw_offer(step: Step, job: Job) -> None:

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from pbstui.engine.core.allocation import Chunk
 from pbstui.engine.core.cluster import Cluster, Timer
-from pbstui.engine.core.job import Job, Payload
-from pbstui.engine.core.objects import Host, Managed, Vnode
+from pbstui.engine.core.job import Job, Payload, Route, Way
+from pbstui.engine.core.objects import Host, Managed, Reservation, Vnode
 from pbstui.engine.core.waiting import Line
 from pbstui.model.attributes import Role
 from pbstui.protocol.agent import Order, Output, Stream
@@ -60,6 +60,39 @@ class Deliver(NamedTuple):
     umask: int
 
 
+class Stage(NamedTuple):
+    """Copy files to or from the primary, `node`, and prepare the output that it writes itself."""
+
+    job: str
+    run: int
+    user: str
+    node: str
+    jobdir: str
+    way: Way
+    asked: list[Route]
+    routes: list[Route] | None  # what `asked` came to, if an earlier attempt has found that out
+    outputs: dict[Stream, tuple[Route, int]]  # each with the offset at which this run's starts
+    umask: int
+
+
+class Tidy(NamedTuple):
+    """Remove what has come to the node `since` then, and is in storage too."""
+
+    job: str
+    user: str
+    node: str
+    jobdir: str
+    route: Route
+    since: int
+
+
+class Remove(NamedTuple):
+    job: str
+    user: str
+    host: str | None
+    path: str
+
+
 class Mail(NamedTuple):
     job: str
     name: str
@@ -80,7 +113,7 @@ class Log(NamedTuple):
     text: str
 
 
-Effect = Send | Deliver | Mail | Connect | Disconnect | Log
+Effect = Send | Deliver | Stage | Tidy | Remove | Mail | Connect | Disconnect | Log
 
 
 @dataclass
@@ -106,6 +139,9 @@ class Step:
     actor: Actor
     changes: Changes
 
+    def __post_init__(self) -> None:
+        self.cluster.time = self.time
+
     @property
     def now(self) -> int:
         return int(self.time)
@@ -129,7 +165,7 @@ class Step:
 
     def record(
         self,
-        job: Job,
+        job: Job | Reservation,
         kind: str,
         text: str,
         *records: tuple[str, str],
@@ -167,5 +203,10 @@ class Step:
     def reschedule(self) -> None:
         self.cluster.needs_pass = True
 
-    def wake_at(self, time: float, kind: Literal["job", "host"], name: str) -> None:
+    def rearrange(self) -> None:
+        """Note a change that a pass under way could not allow for."""
+        self.cluster.layout += 1
+        self.reschedule()
+
+    def wake_at(self, time: float, kind: Literal["job", "host", "reservation"], name: str) -> None:
         heappush(self.cluster.timers, Timer(time, kind, name))

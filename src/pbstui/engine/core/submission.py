@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pbstui.engine.core import dependencies, ending, records, request, states
+from pbstui.engine.core import admission, dependencies, ending, moves, records, request, states
 from pbstui.engine.core.access import require_holds
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.edits import STREAM_PATHS, Edits, output_path, parse_edits
@@ -14,6 +14,7 @@ from pbstui.model.attributes import Role, prefixed, under
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.indices import IndexSet
 from pbstui.model.job_attributes import JOB
+from pbstui.model.states import State
 from pbstui.model.values import Value
 
 MAX_SCRIPT = 8 * 1024 * 1024
@@ -57,6 +58,8 @@ def prepare(cluster: Cluster, actor: Actor, new: Draft, typed: Mapping[str, str]
 
 def as_typed(cluster: Cluster, job: Job) -> dict[str, str]:
     """The attributes that ask for the same job again, less its holds and what it waited for."""
+    if job.attrs.get("interactive") == "True":
+        raise PbsError(Code.INVALID_REQUEST, hint="an interactive job needs its own qsub -I")
     spent = ("Hold_Types", "Execution_Time", "block", "comment", "run_count", "Resource_List")
     typed = {
         name: str(value)
@@ -78,19 +81,27 @@ def as_typed(cluster: Cluster, job: Job) -> dict[str, str]:
 def submit(step: Step, new: Draft, finished: dependencies.Finished) -> Job:
     cluster, actor = step.cluster, step.actor
     attrs = dict(new.attrs)
-    queue = open_queue(cluster, str(attrs.get("queue", "")))
-    progress = _progress(cluster, attrs)
+    queue = admission.open_queue(cluster, str(attrs.get("queue", "")))
+    progress = _progress(attrs)
     number = cluster.server.next_job
     job_id = f"{number}{'[]' if progress else ''}.{cluster.name}"
     attrs.setdefault("Job_Name", "STDIN")
+    if attrs.get("interactive") == "True":
+        if progress:
+            message = "interactive and array job submission cannot be used together"
+            raise PbsError(Code.INVALID_REQUEST, message)
+        attrs["Rerunable"] = "False"
     for name in STREAM_PATHS.values():
         typed, job_name = str(attrs.get(name, "")), str(attrs["Job_Name"])
         attrs[name] = output_path(name, typed, job_id, job_name, actor.host, new.workdir)
-    attrs |= request.derive(cluster, queue, new.asked, {})
     wanted = dependencies.plan(step, job_id, str(attrs.pop("depend", "")), finished)
-    attrs |= _provenance(step, new) | {"queue": queue.name, "queue_rank": number}
+    attrs |= _provenance(step, new) | {"queue_rank": number}
 
     job = Job(job_id, number, actor.user, attrs, new.asked, progress=progress)
+    job = moves.in_queue(cluster, job, queue)
+    admission.check_entry(cluster, job)
+    routed = moves.route_for(cluster, job) if queue.routes else None
+
     cluster.server.next_job += 1
     step.save_object(cluster.server)
     new.payload.variables["PBS_O_QUEUE"] = queue.name
@@ -101,24 +112,21 @@ def submit(step: Step, new: Draft, finished: dependencies.Finished) -> Job:
     record = records.queued(job, cluster.resources)
     step.record(job, "queued", f"queued in {queue.name}", record, queue=queue.name)
     if wanted.doomed_by:
-        ending.abort(step, job, wanted.doomed_by)
+        ending.abort(step, job, ending.unmet(wanted.doomed_by))
+    elif routed and _is_routed_at_once(queue, job):
+        moves.transfer(step, job, moves.in_queue(cluster, job, cluster.queues[routed.queue]))
     return job
 
 
-def open_queue(cluster: Cluster, name: str) -> Queue:
-    """The queue that takes a job sent to `name`, or to none."""
-    if not name.partition("@")[0]:
-        if "default_queue" not in cluster.server.attrs:
-            raise PbsError(Code.NO_DEFAULT_QUEUE, hint="name one with -q; qstat -Q lists them")
-        name = f"{cluster.server['default_queue']}{name}"
-    queue = cluster.queue(name)
-    if queue.attrs.get("enabled") != "True":
-        hint = f'an operator can open it: qmgr -c "set queue {queue.name} enabled=true"'
-        raise PbsError(Code.QUEUE_DISABLED, hint=hint, subject="queue")
-    return queue
+def _is_routed_at_once(queue: Queue, job: Job) -> bool:
+    """The scheduler routes the others, once they are queued."""
+    setting = {State.HELD: "route_held_jobs", State.WAITING: "route_waiting_jobs"}.get(
+        job.state, ""
+    )
+    return queue.attrs.get("started") == queue.attrs.get(setting) == "True"
 
 
-def _progress(cluster: Cluster, attrs: dict[str, Value]) -> Progress | None:
+def _progress(attrs: dict[str, Value]) -> Progress | None:
     if "array_indices_submitted" not in attrs:
         if "max_run_subjobs" in attrs:
             raise PbsError(Code.NOT_AN_ARRAY, subject="max_run_subjobs")
@@ -127,9 +135,6 @@ def _progress(cluster: Cluster, attrs: dict[str, Value]) -> Progress | None:
             raise PbsError(Code.NOT_AN_ARRAY, message, subject="Mail_Points")
         return None
     indices = IndexSet.parse(str(attrs["array_indices_submitted"]))
-    if len(indices) > (limit := int(cluster.server["max_array_size"])):
-        hint = f"the server's max_array_size is {limit}"
-        raise PbsError(Code.ARRAY_TOO_BIG, hint=hint, subject="array_indices_submitted")
     return Progress(indices, indices, IndexSet())
 
 

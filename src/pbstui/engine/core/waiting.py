@@ -2,10 +2,15 @@
 
 from bisect import bisect_left, bisect_right, insort
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from pbstui.engine.core.job import Job
-from pbstui.model.values import Value
+from pbstui.model.attributes import under
+from pbstui.model.limits import EVERYONE
+from pbstui.model.resources import Resource
+from pbstui.model.values import Kind, Value
 
 _AFTER_ITS_SUBJOBS = 1 << 62
 
@@ -16,20 +21,43 @@ class Demand(NamedTuple):
     queue: str
     priority: int
     owner: str
+    group: str
+    project: str
     schedselect: str
     resources: tuple[tuple[str, Value], ...]
     failed_on: tuple[str, ...]
 
     @classmethod
     def of(cls, job: Job) -> "Demand":
-        return cls(
+        attrs = job.attrs | job.run.shrunk if job.run else job.attrs
+        return _shared(
             job.queue,
             int(job["Priority"]),
             job.owner,
-            str(job["schedselect"]),
-            tuple(sorted(job.resources.items())),
+            str(attrs["egroup"]),
+            str(job["project"]),
+            str(attrs["schedselect"]),
+            tuple(sorted(under("Resource_List", attrs).items())),
             tuple(job.failed_on),
         )
+
+    def name_as(self, entity: str) -> str:
+        return {"o": EVERYONE, "u": self.owner, "g": self.group, "p": self.project}[entity]
+
+    def amount(self, resource: Resource) -> float:
+        return resource.kind.amount(dict(self.resources).get(resource.name, 0))
+
+    @property
+    def durations(self) -> tuple[float, float]:
+        """The shortest and the longest that it may run. They differ for a shrink-to-fit job."""
+        asked = dict(self.resources)
+        names = ("min_walltime", "max_walltime") if "min_walltime" in asked else ("walltime",) * 2
+        shortest, longest = (max(Kind.DURATION.amount(asked.get(name, inf)), 1) for name in names)
+        return shortest, longest
+
+
+# Equal demands are one object: a hundred thousand jobs may have it.
+_shared = lru_cache(maxsize=4096)(Demand)
 
 
 class Ticket(NamedTuple):
@@ -62,35 +90,55 @@ class Line:
     demand: Demand
     tickets: list[Ticket] = field(default_factory=list)
     verdict: Reason | None = None
+    # A clock that runs while a limit, and not the lack of room, holds the line back.
+    _limited: int = 0
+    _judged: int = 0
 
     def after(self, ticket: Ticket) -> Ticket | None:
         position = bisect_right(self.tickets, ticket)
         return self.tickets[position] if position < len(self.tickets) else None
 
+    def set_verdict(self, verdict: Reason | None, now: int) -> None:
+        self._limited, self._judged, self.verdict = self.time_limited(now), now, verdict
+
+    def time_limited(self, now: int) -> int:
+        is_limited = self.verdict is not None and self.verdict.kind == "limit"
+        return self._limited + (now - self._judged if is_limited else 0)
+
 
 class Waiting:
     def __init__(self) -> None:
         self.lines: dict[Demand, Line] = {}
-        self._places: dict[str, tuple[Line, Ticket]] = {}
+        self._places: dict[str, tuple[Line, Ticket, int]] = {}
 
     def line_of(self, job_id: str) -> Line | None:
         return self._places[job_id][0] if job_id in self._places else None
 
-    def put(self, job: Job) -> None:
-        demand = Demand.of(job)
+    def eligible_time(self, job: Job, now: int) -> int:
+        """How long the job has waited for room, as against a hold or a limit."""
+        if job.id not in self._places:
+            return job.eligible
+        line, _, limited_before = self._places[job.id]
+        limited = line.time_limited(now) - limited_before
+        return job.eligible + max(now - job.eligible_since - limited, 0)
+
+    def put(self, job: Job, demand: Demand, now: int) -> None:
         subrank = _AFTER_ITS_SUBJOBS if job.index is None else job.index
         ticket = Ticket(int(job["queue_rank"]), subrank, job.id)
-        if self._places.get(job.id) == (self.lines.get(demand), ticket):
+        if self._places.get(job.id, ())[:2] == (self.lines.get(demand), ticket):
             return
-        self.discard(job.id)
+        self.discard(job, now)
         if demand not in self.lines:
             self.lines[demand] = Line(demand)
-        insort(self.lines[demand].tickets, ticket)
-        self._places[job.id] = self.lines[demand], ticket
+        line = self.lines[demand]
+        insort(line.tickets, ticket)
+        self._places[job.id] = line, ticket, line.time_limited(now)
+        job.eligible_since = job.eligible_since or now
 
-    def discard(self, job_id: str) -> None:
-        if job_id in self._places:
-            line, ticket = self._places.pop(job_id)
+    def discard(self, job: Job, now: int) -> None:
+        if job.id in self._places:
+            job.eligible, job.eligible_since = self.eligible_time(job, now), 0
+            line, ticket, _ = self._places.pop(job.id)
             del line.tickets[bisect_left(line.tickets, ticket)]
             if not line.tickets:
                 del self.lines[line.demand]

@@ -16,7 +16,12 @@ from pbstui.model.values import Kind
 def emptied(hosts: Hosts) -> Hosts:
     """The cluster with every node up and no job on it."""
     return {
-        host: [replace(stock, usable=True, used={}, jobs={}, exclusive=set()) for stock in stocks]
+        host: [
+            replace(
+                stock, usable=bool(stock.total) or stock.usable, used={}, jobs={}, exclusive=set()
+            )
+            for stock in stocks
+        ]
         for host, stocks in hosts.items()
     }
 
@@ -100,7 +105,7 @@ def _short_on_each(cluster: Cluster, hosts: Hosts, need: Need) -> Reason:
         )
         return Reason("nodes", f"No node can run jobs of {need.owner}", details=details)
     select = format_select(Term(chunk.count, chunk.wanted) for chunk in need.chunks)
-    how = ":".join(filter(None, need.place))
+    how = ":".join(filter(None, need.place[:2]))
     details = (f"Too few nodes have room for {select}, placed {how}.",)
     return Reason("nodes", "No available resources on nodes", details=details)
 

@@ -6,10 +6,9 @@ from pbstui.engine.core import arrays
 from pbstui.engine.core.allocation import Chunk
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job, Run
-from pbstui.engine.core.waiting import Demand, Reason
-from pbstui.engine.scheduler.needs import Need
-from pbstui.engine.scheduler.passes import Pass
-from pbstui.engine.scheduler.placement import place
+from pbstui.engine.core.waiting import Reason
+from pbstui.engine.scheduler.passes import NOT_ROUTED, turn
+from pbstui.engine.scheduler.planner import FOR_WANT_OF_ROOM, Planner
 from pbstui.model.indices import IndexSet
 from pbstui.model.states import State, Substate
 
@@ -41,25 +40,35 @@ def why(cluster: Cluster, job: Job) -> Reason:
     if cluster.server["scheduling"] != "True":
         details = ('qmgr -c "set server scheduling=true" turns it on.',)
         return Reason("server", "Scheduling is off", details=details)
-    found = Pass(cluster).decide(Demand.of(job))
-    return found if isinstance(found, Reason) else Reason("none", "It is about to start")
+    if cluster.queues[job.queue].routes:
+        return NOT_ROUTED
+    if (
+        line := cluster.waiting.line_of(job.id if job.id in cluster.jobs else job.array_id)
+    ) and line.verdict:
+        return line.verdict
+    return Reason("none", "It is about to start")
 
 
 def could_start(cluster: Cluster, job: Job, run: Run, kept: list[Chunk]) -> list[str]:
     """The first waiting jobs that would find room if the job held only `kept`."""
-    ledger = cluster.ledger.copy()
-    ledger.assign(job.id, kept, run.sharing)
+    now = int(cluster.time)
+    planner = Planner(cluster, now)
+    calendar = planner.calendar
+    calendar.book(calendar.booking("kept", now, calendar.end_of(job.id), kept, run.sharing, None))
     starting: list[str] = []
-    scheduler = Pass(cluster)
-    for line in sorted(cluster.waiting.lines.values(), key=scheduler.turn):
-        if line.verdict is None or line.verdict.kind not in ("resource", "nodes"):
+    lines = cluster.waiting.lines.values()
+    for line in sorted(lines, key=lambda line: turn(cluster, line, line.tickets[0], now)):
+        if line.verdict is None or line.verdict.kind not in FOR_WANT_OF_ROOM:
             continue
-        need = Need.of(line.demand, cluster.resources)
-        for ticket in line.tickets[:_PREVIEW]:
-            if len(starting) == _PREVIEW or not (chunks := place(cluster, ledger.by_host, need)):
+        demand, end = line.demand, now + line.demand.durations[0]
+        for ticket in line.tickets[: _PREVIEW - len(starting)]:
+            if not (chunks := planner.fit(demand, now, end, {job.id: ()})):
+                if ticket.job in cluster.promises:
+                    calendar.book(cluster.promises[ticket.job])
                 break
             if not arrays.gate(cluster, cluster.jobs[ticket.job]):
-                ledger.assign(ticket.job, chunks, need.place.sharing)
+                sharing = planner.need(demand).place.sharing
+                calendar.book(calendar.booking(ticket.job, now, end, chunks, sharing, demand))
                 starting.append(ticket.job)
     return starting
 

@@ -10,7 +10,7 @@ from pbstui.engine.core.job import Job
 from pbstui.engine.core.step import Actor
 from pbstui.engine.core.targets import Target
 from pbstui.engine.core.waiting import Demand, Reason
-from pbstui.engine.scheduler.passes import Pass
+from pbstui.engine.scheduler.planner import Placement, Planner
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.place import parse_place
@@ -31,18 +31,24 @@ def runnable(cluster: Cluster, actor: Actor, target: Target) -> Job:
     job = arrays.imagine(target.job, target.unborn.first) if target.unborn else target.jobs[0]
     if job.state not in (State.QUEUED, State.WAITING) or job.id in cluster.offers:
         raise target.refusal(Code.BAD_STATE, "only a queued job can be started")
+    if cluster.queues[job.queue].routes:
+        raise target.refusal(Code.BAD_STATE, "it is in a routing queue")
     if target.job.own_holds or target.job.awaits_others:
         raise target.refusal(Code.BAD_STATE, "its array is held")
     return job
 
 
-def locate(cluster: Cluster, job: Job, where: str | None) -> tuple[list[Chunk], str]:
+def locate(cluster: Cluster, job: Job, where: str | None) -> Placement:
     if where:
-        return _as_told(cluster, job, where), parse_place(str(job["Resource_List.place"])).sharing
-    found = Pass(cluster).fit(Demand.of(job))
+        sharing = parse_place(str(job["Resource_List.place"])).sharing
+        return Placement(_as_told(cluster, job, where), sharing)
+    found = Planner(cluster, int(cluster.time)).by_hand(Demand.of(job))
     if isinstance(found, Reason):
         raise PbsError(
-            Code.UNAVAILABLE, found.comment, hint=" ".join(found.details), subject=job.id
+            Code.UNAVAILABLE,
+            found.comment.partition(": ")[2],
+            hint=" ".join(found.details),
+            subject=job.id,
         )
     return found
 

@@ -1,29 +1,51 @@
-"""One pass over the waiting jobs: by queue priority, then job priority, then age."""
+"""One pass over the waiting jobs, in the order of docs/scheduling.md."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Generator, Iterator
 from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
-from pbstui.engine.core import arrays
+from pbstui.engine.core import arrays, fairshare, moves, reservations
 from pbstui.engine.core.allocation import Chunk
 from pbstui.engine.core.cluster import Cluster
-from pbstui.engine.core.job import Job
+from pbstui.engine.core.job import Job, Run
+from pbstui.engine.core.ledger import Booking
+from pbstui.engine.core.objects import Reservation
 from pbstui.engine.core.waiting import Demand, Line, Reason, Ticket
-from pbstui.engine.scheduler.diagnosis import diagnose, emptied
-from pbstui.engine.scheduler.needs import Need
-from pbstui.engine.scheduler.placement import Hosts, place, still_fits
+from pbstui.engine.scheduler.planner import FOR_WANT_OF_ROOM, Placement, Planner
+from pbstui.engine.scheduler.preemption import is_express, victims
+from pbstui.engine.scheduler.reserving import room_for
+from pbstui.model.errors import PbsError
 from pbstui.model.states import Substate
+from pbstui.model.values import Kind
+
+# How many blocked jobs may turn out to have no start time before a pass stops looking for one.
+_ESTIMATES_TRIED = 8
 
 
 class Start(NamedTuple):
     job: Job  # for an array: its next subjob
-    chunks: list[Chunk]
-    sharing: str
+    placement: Placement
 
 
 class Resume(NamedTuple):
     job: Job
+    run: Run
+
+
+class Preempt(NamedTuple):
+    job: Job
+    how: str
+    by: Job
+
+
+class Route(NamedTuple):
+    job: Job
+    moved: Job | PbsError
+
+
+class Relocate(NamedTuple):
+    reservation: Reservation
+    chunks: list[Chunk]
 
 
 class Wait(NamedTuple):
@@ -31,66 +53,175 @@ class Wait(NamedTuple):
     reason: Reason | None  # None: nothing but their arrays holds these jobs back
 
 
-Decision = Start | Resume | Wait
+class Promise(NamedTuple):
+    """The start times that hold until the next pass has worked out its own."""
+
+    bookings: dict[str, Booking]
 
 
-def schedule(cluster: Cluster) -> Iterator[Decision]:
+Decision = Start | Resume | Preempt | Route | Relocate | Wait | Promise
+
+
+class Turn(NamedTuple):
+    """A sort key: the job with the lowest goes first."""
+
+    is_ordinary: bool
+    starved: float  # minus its wait, once that is too long
+    queue_priority: int
+    standing: float
+    priority: int
+    ticket: Ticket
+
+
+def turn(cluster: Cluster, line: Line, ticket: Ticket, now: int) -> Turn:
+    demand, job = line.demand, cluster.jobs[ticket.job]
+    waited = cluster.waiting.eligible_time(job, now) - (
+        job.progress.served_at if job.progress else 0
+    )
+    is_starving = 0 < Kind.DURATION.amount(cluster.sched["max_starve"]) <= waited
+    return Turn(
+        not is_express(cluster, demand.queue),
+        -waited if is_starving else 0,
+        -int(cluster.queues[demand.queue].attrs.get("Priority", 0)),
+        fairshare.standing(cluster, demand, now),
+        -demand.priority,
+        ticket,
+    )
+
+
+def schedule(cluster: Cluster, now: int) -> Iterator[Decision]:
     """Each decision rests on the cluster as it is at that moment, so it must be carried out before
-    the next is asked for. Other work may be done between two decisions."""
-    for job in list(cluster.suspended.values()):
-        if job.substate is Substate.AWAITING_RESUME and job.run and still_fits(cluster, job.run):
-            yield Resume(job)
-    if cluster.server["scheduling"] == "True":
-        yield from Pass(cluster).run()
+    the next is asked for. Other work may be done between two decisions, but if that changes the
+    cluster's `layout`, the pass has to be dropped."""
+    for reservation in cluster.reservations.values():
+        is_degraded = reservation.state == "CONFIRMED" and reservations.is_degraded(
+            cluster, reservation
+        )
+        if is_degraded and not isinstance(found := room_for(cluster, reservation, now), Reason):
+            yield Relocate(reservation, found)
+    yield from _Pass(cluster, now).run()
 
 
-class Pass:
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
-
-    @cached_property
-    def _empty(self) -> Hosts:
-        return emptied(self.cluster.ledger.by_host)
+class _Pass:
+    def __init__(self, cluster: Cluster, now: int) -> None:
+        self.cluster, self.now = cluster, now
+        self.planner = Planner(cluster, now)
+        self.promises: dict[str, Booking] = {}
+        self.places_left = int(cluster.server["backfill_depth"])
+        self.tries_left = _ESTIMATES_TRIED
 
     def run(self) -> Iterator[Decision]:
         cluster = self.cluster
-        lines = list(cluster.waiting.lines.values())
-        turns = [(*self.turn(line), n) for n, line in enumerate(lines)]
+        lines = [
+            line
+            for line in cluster.waiting.lines.values()
+            if cluster.server["scheduling"] == "True" or cluster.queues[line.demand.queue].routes
+        ]
+        express = {name for name in cluster.queues if is_express(cluster, name)}
+        yield from self._serve([line for line in lines if line.demand.queue in express])
+        yield from self._resume()
+        yield from self._serve([line for line in lines if line.demand.queue not in express])
+        yield Promise(self.promises)
+
+    def _serve(self, lines: list[Line]) -> Iterator[Decision]:
+        cluster, now = self.cluster, self.now
+        turns = [
+            (turn(cluster, line, line.tickets[0], now), n)
+            for n, line in enumerate(lines)
+            if line.tickets
+        ]
         heapify(turns)
         while turns:
-            priority, ticket, n = heappop(turns)
-            line = lines[n]
-            following: Ticket | None = ticket
+            place, n = heappop(turns)
+            line, ticket = lines[n], place.ticket
+            following = line.after(ticket)
             if cluster.waiting.line_of(ticket.job) is line and not arrays.gate(
-                cluster, job := cluster.jobs[ticket.job]
+                cluster, cluster.jobs[ticket.job]
             ):
-                decision = self.decide(line.demand)
-                if isinstance(decision, Reason):
-                    yield Wait(line, decision)
-                    continue
-                yield Start(job, *decision)
-            else:
-                following = line.after(ticket)
-            if following:
-                heappush(turns, (priority, following, n))
-            else:
+                if fairshare.standing(cluster, line.demand, now) > place.standing:
+                    following = ticket  # its owner's other jobs have started since it was sorted
+                else:
+                    is_worth_going_on = yield from self._consider(
+                        line, cluster.jobs[ticket.job], place
+                    )
+                    if not is_worth_going_on:
+                        continue
+                    is_still_there = (
+                        cluster.waiting.line_of(ticket.job) is line
+                        and ticket.job not in self.promises
+                    )
+                    following = ticket if is_still_there else line.after(ticket)
+            elif not following:
                 yield Wait(line, None)
+            if following and following.job in cluster.jobs:
+                heappush(turns, (turn(cluster, line, following, now), n))
 
-    def decide(self, demand: Demand) -> tuple[list[Chunk], str] | Reason:
-        cluster = self.cluster
-        if cluster.queues[demand.queue].attrs.get("started") != "True":
-            details = (f"The queue {demand.queue} is stopped.",)
-            return Reason("queue", "Queue not started.", details=details)
-        return self.fit(demand)
+    def _consider(self, line: Line, job: Job, place: Turn) -> Generator[Decision, None, bool]:
+        """Returns whether the next job of the line is worth a look."""
+        demand = line.demand
+        if self.cluster.queues[demand.queue].routes:
+            return (yield from self._route(line, job))
+        found = self.planner.decide(demand)
+        if isinstance(found, Placement):
+            yield Start(job, found)
+            return True
+        is_blocked = found.kind in FOR_WANT_OF_ROOM and not found.never
+        if not is_blocked or demand.queue in self.cluster.reservations:
+            yield Wait(line, found)
+            return False
+        if not place.is_ordinary and (plan := victims(self.planner, demand)):
+            for victim, how in plan:
+                if victim.substate is Substate.RUNNING:
+                    yield Preempt(victim, how, job)
+            return True
+        is_promised = self._protect(job, demand, place)
+        yield Wait(line, found)
+        return is_promised and self.places_left > 0
 
-    def fit(self, demand: Demand) -> tuple[list[Chunk], str] | Reason:
-        """The chunks and how they are shared, whatever the policy says."""
-        cluster, need = self.cluster, Need.of(demand, self.cluster.resources)
-        if chunks := place(cluster, cluster.ledger.by_host, need):
-            return chunks, need.place.sharing
-        return diagnose(cluster, cluster.ledger.by_host, self._empty, need)
+    def _protect(self, job: Job, demand: Demand, place: Turn) -> bool:
+        """Book the job's start, so that nothing that comes after it in this pass can delay it."""
+        if (self.places_left <= 0 and place.is_ordinary) or not self.tries_left:
+            return False
+        booking = self.planner.earliest(job.id, demand)
+        if booking:
+            self.promises[job.id] = booking
+        elif place.starved:
+            booking = self.planner.drain(job.id, demand)
+        if booking:
+            self.planner.calendar.book(booking)
+            self.places_left -= 1
+        else:
+            self.tries_left -= 1
+        return job.id in self.promises
 
-    def turn(self, line: Line) -> tuple[tuple[int, int], Ticket]:
-        """A sort key that puts first the line whose first job is next."""
-        queue = self.cluster.queues[line.demand.queue]
-        return (-int(queue.attrs.get("Priority", 0)), -line.demand.priority), line.tickets[0]
+    def _route(self, line: Line, job: Job) -> Generator[Decision, None, bool]:
+        queue = self.cluster.queues[job.queue]
+        if job.index is not None:
+            job = self.cluster.array_of(job)
+        try:
+            moved = (
+                moves.route_for(self.cluster, job) if queue.attrs.get("started") == "True" else None
+            )
+        except PbsError as error:
+            yield Route(job, error)
+            return True
+        yield Route(job, moved) if moved else Wait(line, NOT_ROUTED)
+        return moved is not None
+
+    def _resume(self) -> Iterator[Decision]:
+        calendar = self.planner.calendar
+        for job in list(self.cluster.suspended.values()):
+            if job.substate is not Substate.AWAITING_RESUME or not (run := job.run):
+                continue
+            if self.planner.can_resume(job, run):
+                calendar.forget_end(job.id)
+                yield Resume(job, run)
+            elif job.queue not in self.cluster.reservations:
+                calendar.book(self.planner.resumption(job, run))
+
+
+NOT_ROUTED = Reason(
+    "queue",
+    "Waiting to be routed",
+    details=("Its routing queue is stopped, or the queues that it leads to are closed or full.",),
+)

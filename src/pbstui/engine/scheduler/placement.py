@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from math import inf
 
-from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.allocation import Chunk, hosts_of
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Run
 from pbstui.engine.core.ledger import Stock
@@ -31,23 +31,18 @@ def place(cluster: Cluster, hosts: Hosts, need: Need) -> list[Chunk] | None:
     return None
 
 
-def still_fits(cluster: Cluster, run: Run) -> bool:
+def still_fits(cluster: Cluster, hosts: Hosts, run: Run) -> bool:
     """Whether a suspended run could have its own vnodes back."""
     ledger = cluster.ledger
-    wanted: dict[tuple[str, str], float] = defaultdict(int)
-    for chunk in run.chunks:
-        for vnode, share in chunk.shares.items():
-            for name, value in share.items():
-                wanted[vnode, name] += cluster.resources[name].kind.amount(value)
-    return (
-        not any(ledger.stocks[v].jobs for v in ledger.exclusive_vnodes(run.chunks, run.sharing))
-        and not any(ledger.stocks[vnode].exclusive for vnode, _ in wanted)
-        and all(
-            # A vnode that qrun overfilled is as free as it gets once nobody else is there.
-            free(ledger.stocks[vnode], cluster.resources[name]) >= amount
-            or not ledger.stocks[vnode].jobs
-            for (vnode, name), amount in wanted.items()
-        )
+    stocks = {stock.name: stock for host in hosts_of(run.chunks) for stock in hosts[host]}
+    return not any(
+        stocks[v].jobs for v in ledger.exclusive_vnodes(run.chunks, run.sharing)
+    ) and all(
+        # A vnode that qrun overfilled is as free as it gets once nobody else is there.
+        not stocks[vnode].exclusive
+        and (free(stocks[vnode], cluster.resources[name]) >= amount or not stocks[vnode].jobs)
+        for vnode, held in ledger.amounts(run.chunks).items()
+        for name, amount in held.items()
     )
 
 
@@ -74,6 +69,7 @@ def has_traits(stock: Stock, chunk: ChunkNeed) -> bool:
 class _Attempt:
     def __init__(self, cluster: Cluster, hosts: Hosts, need: Need) -> None:
         self._cluster, self._hosts, self._need = cluster, hosts, need
+        self._visited: set[str] = set()  # the vnodes that vscatter has used
         self._taken: dict[tuple[str, str], float] = defaultdict(int)
 
     def fill(self, candidates: Iterable[str]) -> list[Chunk] | None:
@@ -101,13 +97,18 @@ class _Attempt:
         stocks = [
             stock
             for stock in self._hosts[host]
-            if is_open(stock, self._hosts, self._need.place.sharing) and has_traits(stock, wanted)
+            if is_open(stock, self._hosts, self._need.place.sharing)
+            and has_traits(stock, wanted)
+            and stock.name not in self._visited
         ]
         if not stocks or not self._cluster.hosts[host].can_run_jobs_of(self._need.owner):
             return None
         for group in [*([stock] for stock in stocks), *([stocks] if len(stocks) > 1 else [])]:
             if all(sum(self._left(s, r) for s in group) >= amount for r, amount in wanted.amounts):
-                return Chunk(host, wanted.wanted, self._share_out(group, wanted))
+                shares = self._share_out(group, wanted)
+                if self._need.place.arrangement == "vscatter":
+                    self._visited.update(shares)
+                return Chunk(host, wanted.wanted, shares)
         return None
 
     def _left(self, stock: Stock, resource: Resource) -> float:

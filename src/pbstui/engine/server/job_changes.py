@@ -8,11 +8,13 @@ from contextlib import suppress
 from itertools import chain
 
 from pbstui.engine.core import (
+    admission,
     alteration,
     arrays,
     control,
     dispatch,
     hook_results,
+    moves,
     release,
     submission,
 )
@@ -30,6 +32,7 @@ from pbstui.engine.pacing import decide
 from pbstui.engine.scheduler import manual
 from pbstui.engine.scheduler.explanation import could_start
 from pbstui.engine.server import lookup
+from pbstui.engine.server.groups import chosen_group
 from pbstui.engine.server.operations import Call, operation
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.states import State
@@ -102,8 +105,8 @@ async def alter(
 @operation("move", writes=True)
 async def move(call: Call, job: str, queue: str) -> None:
     cluster = call.cluster
-    subject = alteration.movable(call.target(job))
-    queue = submission.open_queue(cluster, queue).name
+    subject = moves.movable(call.target(job))
+    queue = admission.open_queue(cluster, queue).name
     added = Alteration({})
     if hooks_for(cluster, "movejob"):
         event = server_event(cluster, "movejob", call.actor)
@@ -115,9 +118,14 @@ async def move(call: Call, job: str, queue: str) -> None:
         queue = str(added.edits.pop("queue", queue))
     target, step = call.target(job), call.step()
     alteration.plan(step, target.job, added)
-    alteration.move(step, target, queue)
+    moves.move(step, target, queue)
     if added.edits or added.variables:
         alteration.alter(step, target.job, added)
+
+
+@operation("order", writes=True)
+async def order(call: Call, job: str, other: str) -> None:
+    moves.swap(call.step(), call.target(job), call.target(other))
 
 
 @operation("hold", writes=True)
@@ -210,6 +218,10 @@ async def _enqueue(call: Call, draft: Draft) -> str:
         for outcome in outcomes:
             added = hook_results.alteration_from(cluster, [outcome], "")
             draft.edit(cluster, added.edits, added.variables)
+    if listed := str(draft.attrs.get("group_list", "")):
+        draft.group = await asyncio.to_thread(
+            chosen_group, call.actor.user, listed, cluster.aliases
+        )
     finished = await lookup.finished_prerequisites(call.engine, draft.attrs.get("depend"))
     step = call.step()
     job = submission.submit(step, draft, finished)
@@ -234,12 +246,12 @@ async def _consult(call: Call, event: HookEvent, job_id: str = "") -> list[HookO
 
 async def _run_one(call: Call, target: Target, where: str | None) -> None:
     job = manual.runnable(call.cluster, call.actor, target)
-    chunks, sharing = manual.locate(call.cluster, job, where)
+    placement = manual.locate(call.cluster, job, where)
     step = call.step()
     if target.unborn:
         job = arrays.bear(step, target.job, target.unborn.first)
     step.record(job, "note", "started by hand")
-    offer = dispatch.dispatch(step, job, chunks, sharing)
+    offer = dispatch.dispatch(step, job, *placement)
     if offer and (error := await decide(call.engine, offer, call.actor)):
         message = f"Failed to run: {error.message} ({error.code:d})"
         raise PbsError(error.code, message, hint=error.hint, subject=job.id)

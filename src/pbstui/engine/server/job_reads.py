@@ -94,13 +94,14 @@ async def history(call: Call, job: str, subjobs: bool = False) -> AsyncIterator[
 
 @operation("why")
 async def why(call: Call, job: str) -> Frame:
-    reason = explanation.why(call.cluster, await lookup.visible(call, job))
+    found = await lookup.visible(call, job)
+    reason = explanation.why(call.cluster, found)
     return {
         "kind": reason.kind,
         "summary": reason.text if reason.kind == "none" else reason.comment,
         "details": reason.details,
         "nodes": dict(reason.nodes),
-        "estimated_start": None,
+        "estimated_start": job_status(call.cluster, found).get("estimated.start_time"),
     }
 
 
@@ -182,21 +183,20 @@ async def read_output(
 
 async def _read(call: Call, job: Job, stream: Stream, offset: int, size: int) -> tuple[bytes, int]:
     run = job.run
-    if run and run.launched and job.is_active:
+    is_direct = run and stream in run.direct
+    if run and run.launched and job.is_active and not is_direct:
         order = {"op": "read_output", "job": job.id, "run": run.number, "stream": stream}
         ask = partial(call.engine.links.ask, run.primary)
         if offset < 0:
             offset = max((await ask(order | {"offset": 0, "size": 0}))["total"] + offset, 0)
         answer = await ask(order | {"offset": offset, "size": size})
         return base64.b64decode(answer["data"]), answer["total"]
-    if run and stream in run.undelivered:
+    if run and stream in run.undelivered and not is_direct:
         raise CourierError(f"it was undelivered; tracejob {job.id} says where it lies")
     if stream not in job.delivered:
         return b"", 0
     host, path = output.destination(call.cluster, job, stream)
-    if host is not None:
-        raise CourierError(f"it lies on another host, at {host}:{path}")
-    return await call.engine.delivery.read(job.owner, path, offset, size)
+    return await call.engine.delivery.on(host).read(job.owner, path, offset, size)
 
 
 async def _named(call: Call, typed: str, finished: bool) -> AsyncIterator[list[Job]]:

@@ -3,12 +3,22 @@
 import asyncio
 import inspect
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 
 from pbstui.engine.core.step import Actor
 from pbstui.engine.engine import Engine
-from pbstui.engine.server import job_changes, job_reads, lookup, settings, watch  # noqa: F401
+from pbstui.engine.server import (  # noqa: F401
+    interactive,
+    job_changes,
+    job_reads,
+    lookup,
+    reserving,
+    settings,
+    tasks,
+    watch,
+)
 from pbstui.engine.server.operations import OPERATIONS, Call, Operation
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.text import printable
@@ -67,6 +77,7 @@ class Session:
         if operation is None:
             hint = "the engine may be older than this program: restart it"
             raise PbsError(Code.UNKNOWN_REQUEST, hint=hint)
+        self._engine.cluster.time = time.time()
         actor = self._identify(printable(str(request.get("via", ""))[:64]), operation)
         if operation.writes and (trouble := self._engine.journal.trouble):
             raise PbsError(Code.SYSTEM, hint=f"the engine cannot write its state: {trouble}")

@@ -25,7 +25,7 @@ from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.frames import Frame
 from pbstui.protocol.hooks import Status
 
-ObjectKind = Literal["server", "queue", "node", "resource", "hook"]
+ObjectKind = Literal["server", "sched", "queue", "node", "resource", "hook"]
 
 
 @operation("about")
@@ -48,9 +48,12 @@ async def list_objects(
     if kind == "server":
         management.check_server_name(cluster, name or "")
         yield [object_status.server_status(cluster, stored)]
+    elif kind == "sched":
+        yield [object_status.sched_status(cluster, stored)]
     elif kind == "queue":
         queues = [cluster.queue(name)] if name else cluster.queues.values()
-        yield [object_status.queue_status(cluster, queue, stored) for queue in queues]
+        kept = [q for q in queues if name or not (stored and q.name in cluster.reservations)]
+        yield [object_status.queue_status(cluster, queue, stored) for queue in kept]
     elif kind == "resource":
         found = [find_custom_resource(cluster, name)] if name else cluster.custom_resources.values()
         yield [object_status.resource_status(resource) for resource in found]
@@ -68,9 +71,9 @@ async def list_objects(
 @operation("manage", writes=True)
 async def manage(
     call: Call, verb: Verb, kind: ObjectKind, name: str = "", changes: tuple[Change, ...] = ()
-) -> None:
+) -> Frame:
     hosts = set(call.cluster.hosts) if verb == "create" else None
-    management.manage(call.step(), verb, kind, name, changes)
+    ignored = management.manage(call.step(), verb, kind, name, changes)
     if (
         hosts is not None
         and kind == "node"
@@ -82,6 +85,7 @@ async def manage(
         except LinkError as error:
             hint = f"{error}; the node was created, and is tried again until it is up or deleted"
             raise PbsError(Code.NODE_UNREACHABLE, hint=hint) from None
+    return {"ignored": ignored}
 
 
 @operation("import_hook", writes=True)

@@ -35,6 +35,7 @@ _SHORT = frozenset(
         "array_state_count",
         "comment",
         "ctime",
+        "estimated",
         "exec_host",
         "job_state",
         "max_run_subjobs",

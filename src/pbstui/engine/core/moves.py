@@ -1,0 +1,106 @@
+"""Jobs that change their queue or their place in it: qmove, routing and qorder."""
+
+from msgspec.structs import replace
+
+from pbstui.engine.core import admission, arrays, ending, records, request, states
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.objects import Queue
+from pbstui.engine.core.step import Step
+from pbstui.engine.core.targets import Target
+from pbstui.model.attributes import Role
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.values import split_list
+
+
+def movable(target: Target) -> Job:
+    if not target.is_whole:
+        raise target.refusal(Code.INVALID_REQUEST, f"name the whole array, {target.job.id}")
+    if any(job.run for job in target.jobs):
+        raise target.refusal(Code.BAD_STATE, "the job is running")
+    return target.job
+
+
+def move(step: Step, target: Target, destination: str) -> None:
+    job, queue = movable(target), admission.open_queue(step.cluster, destination)
+    moved = _checked_entry(step, job, queue)
+    if queue.routes:
+        route_for(step.cluster, moved)
+    transfer(step, job, moved)
+
+
+def swap(step: Step, first: Target, second: Target) -> None:
+    """Exchange two jobs' places, and with them their queues."""
+    jobs = movable(first), movable(second)
+    moved = [
+        _checked_entry(step, job, step.cluster.queues[other.queue])
+        if job.queue != other.queue
+        else job
+        for job, other in (jobs, jobs[::-1])
+    ]
+    ranks = [job["queue_rank"] for job in jobs]
+    for job, new, other, rank in zip(jobs, moved, jobs[::-1], ranks[::-1], strict=True):
+        new.attrs["queue_rank"] = rank
+        step.record(job, "note", f"changed places with {other.id}")
+        if new is job:
+            states.settle(step, job)
+            arrays.pass_on(step, job)
+        else:
+            transfer(step, job, new)
+
+
+def route_for(cluster: Cluster, job: Job, seen: frozenset[str] = frozenset()) -> Job | None:
+    """The job as it would be in the first execution queue that its routing queue leads to.
+
+    None if it has to wait for one. Raises `PbsError` if none will ever take it.
+    """
+    refusals, may_wait = [], False
+    for name in split_list(cluster.queues[job.queue].attrs.get("route_destinations", "")):
+        if name in seen:
+            continue
+        try:
+            moved = in_queue(cluster, job, queue := admission.open_queue(cluster, name))
+            admission.check_entry(cluster, moved, is_routed=True)
+            if found := route_for(cluster, moved, seen | {job.queue}) if queue.routes else moved:
+                return found
+            may_wait = True
+        except PbsError as error:
+            is_full = isinstance(error, admission.NoRoomError) and not error.is_hopeless
+            may_wait |= is_full or error.code is Code.QUEUE_DISABLED
+            refusals.append(f"{name}: {error.hint or error.message}")
+    if not may_wait:
+        raise PbsError(Code.ROUTES_REFUSE, hint="; ".join(refusals), subject="queue")
+    return None
+
+
+def route(step: Step, job: Job, moved: Job | PbsError) -> None:
+    if isinstance(moved, PbsError):
+        ending.abort(step, job, f"{moved.message}: {moved.hint}")
+    else:
+        transfer(step, job, moved)
+
+
+def in_queue(cluster: Cluster, job: Job, queue: Queue) -> Job:
+    """A copy of the job as it would be in a queue, whose defaults replace those of the old one."""
+    attrs = request.with_resources(job.attrs, request.derive(cluster, queue, job.asked, {}))
+    attrs["queue"] = queue.name
+    attrs.pop("reserve_ID", None)
+    if reservation := cluster.reservations.get(queue.name):
+        attrs["reserve_ID"] = reservation.id
+    return replace(job, attrs=attrs)
+
+
+def transfer(step: Step, job: Job, moved: Job) -> None:
+    old, new = job.queue, moved.queue
+    states.change_queue(step.cluster, job, new)
+    job.attrs = moved.attrs | {"qtime": step.now}
+    states.settle(step, job)
+    arrays.pass_on(step, job)
+    record = records.queued(job, step.cluster.resources)
+    step.record(job, "moved", f"moved from {old} to {new}", record, old=old, new=new)
+
+
+def _checked_entry(step: Step, job: Job, queue: Queue) -> Job:
+    moved = in_queue(step.cluster, job, queue)
+    admission.check_entry(step.cluster, moved, is_routed=step.actor.role >= Role.OPERATOR)
+    return moved

@@ -1,0 +1,198 @@
+"""The cluster through time: when running jobs end, and what is booked for later."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from math import inf
+
+from pbstui.engine.core.allocation import Chunk
+from pbstui.engine.core.caps import Cap
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.ledger import Amounts, Booking, Stock
+from pbstui.engine.core.objects import Reservation
+from pbstui.engine.core.waiting import Demand
+from pbstui.engine.scheduler.placement import Hosts
+from pbstui.model.states import State
+from pbstui.model.values import Kind
+
+# Jobs to think away, each with the resources that it would keep all the same.
+Without = Mapping[str, Collection[str]]
+NOBODY: Without = {}
+
+
+class View(Mapping[str, list[Stock]]):
+    """Hosts whose vnodes are worked out when first looked at: first fit looks at few."""
+
+    def __init__(
+        self, base: Hosts, names: Collection[str], change: Callable[[Stock], Stock]
+    ) -> None:
+        self._base, self._names, self._change = base, names, change
+        self._seen: dict[str, list[Stock]] = {}
+
+    def __getitem__(self, host: str) -> list[Stock]:
+        if host not in self._seen:
+            self._seen[host] = [self._change(stock) for stock in self._base[host]]
+        return self._seen[host]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+class Calendar:
+    def __init__(self, cluster: Cluster, now: int, ignoring: str = "") -> None:
+        self.cluster, self.now = cluster, now
+        self.bookings: list[Booking] = []
+        self._on: dict[str, list[Booking]] = {}
+        self._ends: dict[str, float] = {}
+        for name, reservation in cluster.reservations.items():
+            if name != ignoring and reservation.state != "BEING_DELETED":
+                self.book(self.reserved(reservation))
+
+    def booking(
+        self,
+        name: str,
+        start: float,
+        end: float,
+        chunks: list[Chunk],
+        sharing: str,
+        demand: Demand | None,
+    ) -> Booking:
+        ledger = self.cluster.ledger
+        exclusive = frozenset(ledger.exclusive_vnodes(chunks, sharing))
+        return Booking(name, start, end, chunks, ledger.amounts(chunks), exclusive, demand)
+
+    def reserved(self, reservation: Reservation) -> Booking:
+        times = reservation.start, reservation.end
+        return self.booking(reservation.name, *times, reservation.chunks, reservation.sharing, None)
+
+    def book(self, booking: Booking) -> None:
+        self.bookings.append(booking)
+        for vnode in booking.amounts.keys() | booking.exclusive:
+            self._on.setdefault(vnode, []).append(booking)
+
+    def end_of(self, job_id: str) -> float:
+        """When a job that holds vnodes will have given them back."""
+        if job_id not in self._ends:
+            job = self.cluster.jobs[job_id]
+            end = Kind.DURATION.amount(job.attrs.get("Resource_List.walltime", inf))
+            if job.state is State.EXITING:
+                end = 0
+            elif job.run:
+                end += inf if job.run.suspended_at else int(job["stime"]) + job.run.paused
+            else:
+                end += self.now
+            if reservation := self.cluster.reservations.get(job.queue):
+                end = min(end, reservation.end)
+            self._ends[job_id] = max(end, self.now + 1)
+        return self._ends[job_id]
+
+    def forget_end(self, job_id: str) -> None:
+        self._ends.pop(job_id, None)
+
+    def openings(self) -> list[float]:
+        """The times at which something is known to come free."""
+        ends = {*map(self.end_of, self.cluster.ledger.claims), *(b.end for b in self.bookings)}
+        return sorted(end for end in ends if self.now < end < inf)
+
+    def outlook(
+        self, start: float, end: float, without: Without = NOBODY, booked: bool = True
+    ) -> Hosts:
+        """The vnodes as a job that ran from `start` to `end` would find them at their fullest."""
+        hosts = self.cluster.ledger.by_host
+        if start <= self.now and not without and not (booked and self.bookings):
+            return hosts
+
+        def foreseen(stock: Stock) -> Stock:
+            bookings = _overlapping(self._on.get(stock.name, []) if booked else [], start, end)
+            is_as_now = start <= self.now and not without and (stock.is_full or not bookings)
+            return stock if is_as_now else self._foresee(stock, start, bookings, without)
+
+        return View(hosts, hosts, foreseen)
+
+    def inside(self, reservation: Reservation, without: Without = NOBODY) -> Hosts:
+        """What is left of a reservation for its own jobs."""
+        shares, jobs = self.cluster.ledger.amounts(reservation.chunks), self.cluster.jobs
+
+        def own_part(stock: Stock) -> Stock:
+            if stock.name not in shares:
+                return replace(stock, usable=False, total={})
+            members = {
+                j: held for j, held in stock.jobs.items() if jobs[j].queue == reservation.name
+            }
+            used = _sum(members.values())
+            # What the reservation did not ask for comes out of what nobody has. An outsider that
+            # overstays is never trodden on.
+            total = stock.total | shares[stock.name]
+            for name in total:
+                gone = stock.used.get(name, 0) - stock.total.get(name, 0) + total[name]
+                used[name] = max(used.get(name, 0), gone)
+            return replace(stock, total=total, used=used)
+
+        hosts = dict.fromkeys(chunk.host for chunk in reservation.chunks)
+        return View(self.outlook(self.now, self.now, without, booked=False), hosts, own_part)
+
+    def taken(self, cap: Cap, start: float, end: float, without: Without = NOBODY) -> float:
+        """The most of a limit that others take between two times."""
+        census = self.cluster.census
+        bookings = _overlapping(self.bookings, start, end)
+
+        def at(moment: float) -> float:
+            gone = list(without)
+            if moment > self.now:
+                gone = [
+                    j
+                    for j in self.cluster.ledger.claims
+                    if j in without or self.end_of(j) <= moment
+                ]
+            ended = [(demand, -count) for runs, demand, count in census.entries(gone) if runs]
+            coming = [(b.demand, 1) for b in bookings if b.demand and b.start <= moment < b.end]
+            return cap.taken_by([*census.running.items(), *ended, *coming])
+
+        return max(map(at, _moments(start, bookings)))
+
+    def _foresee(
+        self, stock: Stock, start: float, bookings: list[Booking], without: Without
+    ) -> Stock:
+        jobs = self.cluster.jobs
+        holders: dict[str, Amounts] = {}
+        fullest: Amounts = {}
+        for moment in _moments(start, bookings):
+            present = {
+                b.name: b.amounts.get(stock.name, {}) for b in bookings if b.start <= moment < b.end
+            }
+            for job_id, held in stock.jobs.items():
+                if job_id in without:
+                    held = {
+                        name: amount for name, amount in held.items() if name in without[job_id]
+                    }
+                    if not held:
+                        continue
+                if self.end_of(job_id) > moment:
+                    # A reservation's job is inside its booking, but for what that left out.
+                    cover = present.get(jobs[job_id].queue, {})
+                    present[job_id] = {name: n for name, n in held.items() if name not in cover}
+            holders |= present
+            for name, amount in _sum(present.values()).items():
+                fullest[name] = max(fullest.get(name, 0), amount)
+        exclusive = {j for j in stock.exclusive if j not in without and self.end_of(j) > start}
+        exclusive |= {booking.name for booking in bookings if stock.name in booking.exclusive}
+        return replace(stock, used=fullest, jobs=holders, exclusive=exclusive)
+
+
+def _overlapping(bookings: list[Booking], start: float, end: float) -> list[Booking]:
+    return [booking for booking in bookings if booking.start < end and start < booking.end]
+
+
+def _moments(start: float, bookings: list[Booking]) -> set[float]:
+    """Use rises only where a booking begins, so these are the times to look at."""
+    return {start, *(booking.start for booking in bookings if booking.start > start)}
+
+
+def _sum(holdings: Iterable[Amounts]) -> Amounts:
+    total: Amounts = {}
+    for held in holdings:
+        for name, amount in held.items():
+            total[name] = total.get(name, 0) + amount
+    return total

@@ -1,0 +1,59 @@
+"""Making room for a job of an express queue: suspending others, or else requeueing them."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection
+
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
+from pbstui.engine.core.runs import kept_while_suspended
+from pbstui.engine.core.waiting import Demand
+from pbstui.engine.scheduler.planner import Planner
+from pbstui.model.states import State, Substate
+
+Plan = list[tuple[Job, str]]
+
+
+def is_express(cluster: Cluster, queue: str) -> bool:
+    priority = int(cluster.queues[queue].attrs.get("Priority", 0))
+    return priority >= int(cluster.sched["preempt_queue_prio"])
+
+
+def victims(planner: Planner, demand: Demand) -> Plan:
+    """The fewest and youngest jobs that have to give way, each with S, R or D for how."""
+    cluster = planner.cluster
+    holders = [cluster.jobs[job_id] for job_id in cluster.ledger.claims]
+    leaving: dict[str, Collection[str]] = {j.id: () for j in holders if j.state is State.EXITING}
+    kept = kept_while_suspended(cluster)
+
+    def fits(plan: Plan) -> bool:
+        without = leaving | {job.id: kept if how == "S" else () for job, how in plan}
+        return bool(planner.fit(demand, planner.now, planner.now + demand.durations[0], without))
+
+    ordinary = [
+        job
+        for job in sorted(holders, key=lambda job: -int(job.attrs.get("stime", 0)))
+        if job.substate is Substate.RUNNING
+        and not (is_express(cluster, job.queue) or job.queue in cluster.reservations)
+    ]
+    order = str(cluster.sched["preempt_order"]).replace("C", "")
+    for count in range(1, len(order) + 1):
+        # Each job is given the harshest way allowed so far, and then let off as far as can be.
+        ways = {job.id: [how for how in order[:count] if _allows(job, how)] for job in ordinary}
+        plan = [(job, ways[job.id][-1]) for job in ordinary if ways[job.id]]
+        if not fits(plan):
+            continue
+        plan = _shortest_start(plan, fits)
+        for entry in reversed(list(plan)):
+            rest = [other for other in plan if other is not entry]
+            milder = ([], *([(entry[0], how)] for how in ways[entry[0].id]))
+            plan = next(rest + choice for choice in milder if fits(rest + choice))
+        return plan
+    return []
+
+
+def _shortest_start(plan: Plan, fits: Callable[[Plan], bool]) -> Plan:
+    return plan[: bisect_left(range(len(plan)), True, key=lambda length: fits(plan[:length]))]
+
+
+def _allows(job: Job, how: str) -> bool:
+    return how != "R" or job["Rerunable"] == "True"

@@ -1,0 +1,34 @@
+"""Requests about reservations."""
+
+from collections.abc import AsyncIterator
+
+from pbstui.engine.core import reservations
+from pbstui.engine.core.waiting import Reason
+from pbstui.engine.scheduler.reserving import room_for
+from pbstui.engine.server.operations import Call, operation
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.hooks import Status
+
+
+@operation("reserve", writes=True)
+async def reserve(call: Call, attributes: dict[str, str]) -> str:
+    step = call.step()
+    reservation = reservations.draft(step, attributes)
+    found = room_for(call.cluster, reservation, step.now)
+    if isinstance(found, Reason):
+        cause = " ".join((*found.details, "A running job with no walltime is taken never to end."))
+        raise PbsError(Code.UNAVAILABLE, f"reservation denied: {found.text}", hint=cause)
+    reservations.confirm(step, reservation, found)
+    return reservation.id
+
+
+@operation("reservations")
+async def list_reservations(call: Call, name: str | None = None) -> AsyncIterator[list[Status]]:
+    cluster = call.cluster
+    found = [reservations.find(cluster, name)] if name else cluster.reservations.values()
+    yield [reservations.reservation_status(cluster, reservation) for reservation in found]
+
+
+@operation("delete_reservation", writes=True)
+async def delete_reservation(call: Call, name: str) -> None:
+    reservations.delete(call.step(), reservations.find(call.cluster, name))

@@ -1,0 +1,144 @@
+"""Requests that reach into a running job: its tasks, and messages for its output.
+
+The engine checks who asks and passes the request to the agent. It keeps nothing of a task, so a
+task outlasts its restart.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from pbstui.engine.core.job import Job, Run
+from pbstui.engine.links import LinkError, RefusedError
+from pbstui.engine.server.operations import Call, operation
+from pbstui.model.errors import Code, PbsError
+from pbstui.model.states import Substate
+from pbstui.protocol.agent import TERMINAL, Answer, Message, Stream, TaskRequest
+from pbstui.protocol.frames import Frame
+
+_MEGABYTE = 1024 * 1024
+Name = Annotated[str, Meta(pattern=rf"\A([0-9a-f]{{16}}|{TERMINAL})\Z")]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Data = Annotated[str, Meta(max_length=_MEGABYTE, pattern=r"\A[A-Za-z0-9+/]*={0,2}\Z")]
+Cells = Annotated[int, Meta(ge=0, le=9999)]
+
+# All of these count as writes, because a node's own account must not reach into others' hosts.
+
+
+@operation("task_start", writes=True, lasting=True)
+async def start(
+    call: Call,
+    job: str,
+    host: str,
+    task: Name,
+    program: Annotated[list[str], Meta(min_length=1)],
+    rank: Count = 0,
+    tmpdir: str = "",
+    run: int | None = None,
+) -> Frame:
+    if task == TERMINAL or sum(map(len, program)) > _MEGABYTE or "\0" in "".join(program):
+        hint = f"a task needs a name of its own, and at most {_MEGABYTE} bytes of arguments"
+        raise PbsError(Code.INVALID_REQUEST, hint=hint)
+    request = {"do": "start", "program": program, "rank": rank, "tmpdir": tmpdir}
+    return await _pass_on(call, job, host, task, request, run)
+
+
+@operation("task_read", writes=True, lasting=True)
+async def read(
+    call: Call,
+    job: str,
+    host: str,
+    task: Name,
+    after: Count,
+    wait: Annotated[float, Meta(ge=0, le=60)] = 20,
+) -> Frame:
+    return await _pass_on(call, job, host, task, {"do": "read", "after": after, "wait": wait})
+
+
+@operation("task_write", writes=True, lasting=True)
+async def write(call: Call, job: str, host: str, task: Name, serial: Count, data: Data) -> Frame:
+    if len(data) % 4:
+        raise PbsError(Code.PROTOCOL, hint="the data is not in base64")
+    return await _pass_on(call, job, host, task, {"do": "write", "serial": serial, "data": data})
+
+
+@operation("task_signal", writes=True, lasting=True)
+async def signal(
+    call: Call, job: str, host: str, task: Name, signal: Literal["SIGHUP", "SIGINT", "SIGTERM"]
+) -> Frame:
+    return await _pass_on(call, job, host, task, {"do": "signal", "signal": signal})
+
+
+@operation("task_resize", writes=True, lasting=True)
+async def resize(call: Call, job: str, host: str, task: Name, window: tuple[Cells, Cells]) -> Frame:
+    return await _pass_on(call, job, host, task, {"do": "resize", "window": window})
+
+
+@operation("message", writes=True)
+async def message(
+    call: Call,
+    job: str,
+    text: Annotated[str, Meta(max_length=_MEGABYTE)],
+    streams: list[Stream] | None = None,
+) -> None:
+    found, run = _started(call, job)
+    if not run.launched or found.substate is Substate.STAGING_OUT:
+        raise PbsError(Code.BAD_STATE, hint="the job is not running", subject=found.id)
+    order = Message(
+        op="message",
+        ask=0,
+        job=found.id,
+        run=run.number,
+        streams=streams or ["stderr"],
+        text=text.removesuffix("\n"),
+    )
+    await _ask(call, found, run.primary, order)
+    call.step().record(found, "note", "a message was added to the output")
+
+
+def _started(call: Call, typed: str) -> tuple[Job, Run]:
+    target = call.target(typed)
+    if target.id.is_array or target.id.is_range:
+        raise target.refusal(Code.NOT_SUPPORTED, "name one subjob", "not supported for Array Jobs")
+    job = next(iter(target.jobs), None)
+    if not job or not job.run:
+        raise target.refusal(Code.BAD_STATE, "the job is not running")
+    return job, job.run
+
+
+async def _pass_on(
+    call: Call, typed: str, host: str, task: str, request: Frame, number: int | None = None
+) -> Frame:
+    job, run = _started(call, typed)
+    if call.actor.user != job.owner:
+        raise PbsError(Code.UNAUTHORIZED, hint=f"the job belongs to {job.owner}", subject=job.id)
+    if number not in (None, run.number):
+        raise PbsError(Code.BAD_STATE, hint="the job has since been run again", subject=job.id)
+    host = _host_of(job, run, host)
+    if run.parts[host].state == "ended":
+        raise PbsError(Code.BAD_STATE, f"the job has ended on {host}", subject=job.id)
+    order = TaskRequest(op="task", ask=0, job=job.id, run=run.number, task=task, request=request)
+    result = (await _ask(call, job, host, order))["result"] if run.launched else None
+    if result is None:
+        raise PbsError(Code.UNAVAILABLE, hint="ask again", subject=job.id)
+    return result
+
+
+def _host_of(job: Job, run: Run, name: str) -> str:
+    """MPI launchers shorten the node file's names."""
+    named = [host for host in run.parts if name in (host, host.partition(".")[0])]
+    if name in run.parts or len(named) == 1:
+        return name if name in run.parts else named[0]
+    hint = f"its hosts are {', '.join(h for h, p in run.parts.items() if p.released_in is None)}"
+    raise PbsError(Code.UNKNOWN_NODE, f'host "{name}" is not a node in job <{job.id}>', hint=hint)
+
+
+async def _ask(call: Call, job: Job, host: str, order: Message | TaskRequest) -> Answer:
+    try:
+        if not call.cluster.is_up(host):
+            raise LinkError(f"{host} is down")
+        return await call.engine.links.ask(host, order)
+    except RefusedError as error:
+        raise PbsError(Code.BAD_STATE, str(error), subject=job.id) from None
+    except LinkError as error:
+        raise PbsError(Code.NODE_UNREACHABLE, hint=str(error), subject=job.id) from None

@@ -1,0 +1,141 @@
+"""The real core and scheduler on a simulated clock, with nodes that obey at once."""
+
+from math import inf
+
+from pbstui.engine.core import contact, management, reservations, startup, submission, timers
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.invariants import check_invariants
+from pbstui.engine.core.job import Payload
+from pbstui.engine.core.job_status import job_status
+from pbstui.engine.core.objects import Server
+from pbstui.engine.core.step import Actor, Changes, Send, Step
+from pbstui.engine.core.targets import controlled
+from pbstui.engine.core.waiting import Reason
+from pbstui.engine.scheduler.decisions import carry_out
+from pbstui.engine.scheduler.passes import schedule
+from pbstui.engine.scheduler.reserving import room_for
+from pbstui.model.attributes import Role
+from pbstui.model.values import Kind
+
+EPOCH = 1_800_000_000
+ROOT = Actor("root", "head", "test")
+
+
+class Bench:
+    def __init__(self, nodes=4, ncpus=4, checks=(check_invariants,)):
+        self.time, self.changes, self.checks = EPOCH, Changes(), list(checks)
+        self.cluster = Cluster(Server("head", "bench"), "root")
+        self.jobs, self.events = {}, []
+        self._lengths, self._left, self._paused = {}, {}, set()
+        startup.found(self.step())
+        startup.add_local_nodes(self.step(), [f"n{number + 1}" for number in range(nodes)])
+        resources = {"ncpus": ncpus, "mem": f"{2 * ncpus}gb"}
+        hello = {"identity": "x", "account": "root", "undelivered": "", "resources": resources}
+        for name in self.cluster.hosts:
+            self._hear(name, {"op": "hello", **hello})
+            self._hear(name, {"op": "ready", "reports": [], "boot": "x"})
+
+    def step(self, actor=ROOT):
+        return Step(self.cluster, self.time, actor, self.changes)
+
+    def target(self, job):
+        return controlled(self.cluster, ROOT, job.id)
+
+    def set(self, kind, name="", /, verb="set", **attributes):
+        changes = [(key.replace("__", "."), "=", str(text)) for key, text in attributes.items()]
+        management.manage(self.step(), verb, kind, name, changes)
+
+    def queue(self, name, **attributes):
+        attributes = {"queue_type": "e", "enabled": "t", "started": "t", **attributes}
+        self.set("queue", name, "create", **attributes)
+
+    def submit(self, runs=inf, user="user1", group="users", attrs=(), settle=True, **resources):
+        """Submit a job that takes `runs` seconds, if its walltime lets it."""
+        typed = {f"Resource_List.{name}": value for name, value in resources.items()} | dict(attrs)
+        actor = Actor(user, "head", "test", Role.USER)
+        draft = submission.Draft(Payload("true", None, {}), "/work", group)
+        submission.prepare(self.cluster, actor, draft, {k: str(v) for k, v in typed.items()})
+        job = submission.submit(self.step(actor), draft, {})
+        self._lengths[job.number] = runs
+        if settle:
+            self.settle()
+        return job
+
+    def reserve(self, start, seconds, **resources):
+        typed = {f"Resource_List.{name}": str(value) for name, value in resources.items()}
+        typed |= {"reserve_start": str(self.time + start), "reserve_duration": str(seconds)}
+        reservation = reservations.draft(self.step(), typed | {"Authorized_Users": "user1"})
+        found = room_for(self.cluster, reservation, self.time)
+        if isinstance(found, Reason):
+            return None
+        reservations.confirm(self.step(), reservation, found)
+        return reservation
+
+    def status(self, job):
+        return job_status(self.cluster, job)
+
+    def comment(self, job):
+        return self.status(job)["comment"]
+
+    def start_of(self, job):
+        return job["stime"] - EPOCH if "stime" in job.attrs else None
+
+    def advance(self, seconds):
+        until = self.time + seconds
+        self.settle()
+        while self.time < until:
+            going = [left for key, left in self._left.items() if key not in self._paused]
+            waits = [until - self.time, *going, *(t.time - self.time for t in self.cluster.timers)]
+            passed = max(int(min(waits)), 1)
+            self.time += passed
+            for key in self._left.keys() - self._paused:
+                self._left[key] -= passed
+            for key in [key for key, left in self._left.items() if left <= 0]:
+                self._report(*key, status=0)
+            self.settle()
+
+    def settle(self):
+        timers.tick(self.step())
+        while self.changes.effects or self.cluster.needs_pass:
+            changes, self.changes = self.changes, Changes()
+            self.events += changes.events
+            self.jobs |= changes.jobs
+            for effect in changes.effects:
+                if isinstance(effect, Send):
+                    self._obey(effect.host, effect.order)
+            if not self.changes.effects and self.cluster.needs_pass:
+                self.schedule()
+            for check in self.checks:
+                check(self.cluster)
+
+    def schedule(self):
+        self.cluster.needs_pass = False
+        for decision in schedule(self.cluster, self.time):
+            carry_out(self.step(Actor(via="scheduler")), decision)
+
+    def _obey(self, host, order):
+        key = host, order.get("job"), order.get("run")
+        if order["op"] == "start":
+            job = self.cluster.jobs[order["job"]]
+            if order["primary"]:
+                walltime = Kind.DURATION.amount(job.attrs.get("Resource_List.walltime", inf))
+                self._left[key] = min(self._lengths[job.number], walltime)
+            self._report(*key)
+        elif order["op"] == "stop":
+            self._report(*key, status=271)
+        elif order["op"] == "update":
+            (self._paused.add if order["terms"]["suspended"] else self._paused.discard)(key)
+            self._report(*key, phases=order["terms"]["phase"])
+
+    def _report(self, host, job, run, status=None, phases=0):
+        report = {"op": "report", "job": job, "run": run, "launched": True, "ending": None}
+        report |= {"state": "running", "session": 1, "jobdir": "/", "used": {}, "now": {}}
+        if status is not None:
+            self._left.pop((host, job, run), None)
+            ending = {"status": status, "verdict": "done", "reason": "", "outputs": {}}
+            report |= {"state": "ended", "ending": ending}
+            phases = len(self.cluster.jobs[job].run.parts[host].phases)
+        self._hear(host, report | {"peaks": {}, "phases": [{"used": {}, "peaks": {}}] * phases})
+
+    def _hear(self, host, message):
+        contact.heard(self.step(Actor(via=host)), self.cluster.hosts[host], message)

@@ -1,0 +1,47 @@
+import pytest
+
+from pbstui.model.states import State
+
+EXPRESS = {"queue": "express"}
+
+
+@pytest.fixture(autouse=True)
+def express(bench):
+    bench.queue("express", Priority=150)
+
+
+def test_only_the_youngest_jobs_that_are_in_the_way_are_suspended(bench):
+    jobs = []
+    for _ in range(4):
+        jobs.append(bench.submit(ncpus=4, walltime=1000))
+        bench.advance(1)
+    urgent = bench.submit(runs=50, select="2:ncpus=4", attrs=EXPRESS)
+    assert urgent.run
+    assert [job.state.value for job in jobs] == ["R", "R", "S", "S"]
+    bench.advance(50)
+    assert [(job.state, job.run_count) for job in jobs] == [(State.RUNNING, 1)] * 4
+
+
+def test_nothing_takes_a_suspended_jobs_nodes_for_longer_than_it_waits(bench):
+    wide = bench.submit(select="4:ncpus=4")
+    bench.submit(ncpus=4, walltime=100, attrs=EXPRESS)
+    long, short = bench.submit(walltime=500), bench.submit(walltime=50)
+    assert short.run and not long.run
+    bench.advance(100)
+    assert wide.state is State.RUNNING
+
+
+def test_a_job_is_requeued_when_suspending_it_would_not_help(bench):
+    bench.set("node", "n1", resources_available__ngpus=1)
+    holder = bench.submit(ngpus=1)
+    urgent = bench.submit(runs=10, ngpus=1, attrs=EXPRESS)
+    assert urgent.run and holder.state is State.QUEUED
+    bench.advance(10)
+    assert holder.run_count == 2
+
+
+def test_a_job_that_must_not_rerun_and_other_express_jobs_are_left_alone(bench):
+    bench.set("sched", preempt_order="R")
+    bench.submit(select="2:ncpus=4", attrs={"Rerunable": "n"})
+    bench.submit(select="2:ncpus=4", attrs=EXPRESS)
+    assert not bench.submit(attrs=EXPRESS).run
