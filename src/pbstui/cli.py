@@ -1,17 +1,26 @@
 """The `pbstui` program. Each subcommand imports only what it needs, so that all start quickly."""
 
 import argparse
+import json
+import os
 import signal
 import sys
+import time
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pbstui import __version__
 from pbstui.engine.errors import StartError
 from pbstui.engine.folder import wait_until_free
 from pbstui.model.errors import PbsError
+from pbstui.model.states import State
 from pbstui.model.text import printable
 from pbstui.protocol.client import Client, EngineUnreachableError, is_listening
 from pbstui.protocol.home import engine_home, own_home
+
+_UNHEALTHY = 2  # an engine that does not answer gives 1
 
 
 def main() -> None:
@@ -55,6 +64,14 @@ def _parser() -> argparse.ArgumentParser:
     stop.add_argument("--kill-jobs", action="store_true", help="end running jobs and agents too")
     stop.set_defaults(run=_stop)
 
+    status = commands.add_parser("status", help="say how the engine and its nodes are doing")
+    status.add_argument("--json", action="store_true", help="as data")
+    status.set_defaults(run=_status)
+
+    backup = commands.add_parser("backup", help="copy the state while the engine runs")
+    backup.add_argument("folder", nargs="?", help="a new folder; default: pbstui-backup-DATE-TIME")
+    backup.set_defaults(run=_backup)
+
     node = commands.add_parser("node", help="add nodes").add_subparsers(required=True)
     add = node.add_parser("add", help="deploy agents over SSH, and wait for them")
     add.add_argument(
@@ -89,14 +106,17 @@ def _daemon(arguments: argparse.Namespace) -> int:
     import asyncio
 
     from pbstui.engine.engine import Engine
+    from pbstui.engine.readiness import Notifier
     from pbstui.engine.service import Options, serve
 
+    systemd = Notifier()
     options = Options(Path(own_home()), arguments.server_name, arguments.local_nodes)
 
     def on_ready(engine: Engine) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, engine.stopping.set)
         print(f"pbstui: serving as {engine.cluster.name} from {options.home}", flush=True)
+        systemd.tell("READY=1")
 
     signal.signal(signal.SIGHUP, lambda *_: None)
     asyncio.run(serve(options, on_ready))
@@ -107,6 +127,39 @@ def _stop(arguments: argparse.Namespace) -> int:
     with Client("pbstui stop") as client:
         client.call("stop", kill_jobs=arguments.kill_jobs)
     wait_until_free(Path(client.home))
+    return 0
+
+
+def _status(arguments: argparse.Namespace) -> int:
+    with Client("pbstui status") as client:
+        report = client.call("about") | client.call("health")
+    report["healthy"] = not report["problems"]
+    print(json.dumps(report, indent=2) if arguments.json else _described(report))
+    return 0 if report["healthy"] else _UNHEALTHY
+
+
+def _described(report: dict[str, Any]) -> str:
+    def counted(counts: Mapping[str, int]) -> str:
+        return ", ".join(f"{count} {name}" for name, count in counts.items()) or "none"
+
+    jobs = {State(letter).name.lower(): count for letter, count in report["jobs"].items()}
+    lines = {
+        "server": f"{report['server']}, pbstui {report['version']}, pid {report['pid']}",
+        "running since": time.ctime(report["started"]),
+        "state folder": f"{report['home']}, {report['free_bytes'] / 2**30:.1f} GiB free",
+        "scheduling": "on" if report["scheduling"] else "off",
+        "jobs": counted(jobs),
+        "nodes": counted(Counter(report["nodes"].values())),
+    }
+    problems = [("problem", text) for text in report["problems"]] or [("health", "good")]
+    return "\n".join(f"{name:14} {printable(text)}" for name, text in [*lines.items(), *problems])
+
+
+def _backup(arguments: argparse.Namespace) -> int:
+    folder = os.path.abspath(arguments.folder or time.strftime("pbstui-backup-%Y%m%d-%H%M%S"))
+    with Client("pbstui backup") as client:
+        client.call("backup", folder=folder)
+    print(folder)
     return 0
 
 

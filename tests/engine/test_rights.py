@@ -2,10 +2,12 @@
 
 import os
 import pwd
-from contextlib import contextmanager
+import resource
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from pbstui.engine.server.doors import MAX_CONNECTIONS
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.client import Client
 from tests.support import require, subjob
@@ -114,3 +116,14 @@ def test_each_role_has_its_own_reach(site):
         manager.call("manage", **queue)
         assert refused(manager, "manage", **hook) == Code.UNAUTHORIZED
         assert refused(manager, "add_node", name="n9") == Code.UNAUTHORIZED
+
+
+def test_one_user_cannot_take_every_connection(site):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4 * MAX_CONNECTIONS), most))
+    with ExitStack() as held:
+        clients = [held.enter_context(client_of(site, "bin")) for _ in range(MAX_CONNECTIONS + 1)]
+        assert refused(clients[-1], "about") == Code.NO_CONNECTIONS
+        assert clients[0].call("about")["user"] == "bin"
+        with client_of(site, "daemon") as other:
+            assert other.call("about")["user"] == "daemon"

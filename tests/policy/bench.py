@@ -71,6 +71,9 @@ class Bench:
         reservations.confirm(self.step(), reservation, found)
         return reservation
 
+    def cut(self, host):
+        contact.disconnected(self.step(), self.cluster.hosts[host], "no route")
+
     def status(self, job):
         return job_status(self.cluster, job)
 
@@ -101,7 +104,7 @@ class Bench:
             self.events += changes.events
             self.jobs |= changes.jobs
             for effect in changes.effects:
-                if isinstance(effect, Send):
+                if isinstance(effect, Send) and self.cluster.is_up(effect.host):
                     self._obey(effect.host, effect.order)
             if not self.changes.effects and self.cluster.needs_pass:
                 self.schedule()

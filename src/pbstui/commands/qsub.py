@@ -15,9 +15,10 @@ from pbstui.commands.job_request import (
     unquoted,
     working_folder,
 )
-from pbstui.commands.job_script import directives, read_script, split_words
+from pbstui.commands.job_script import directives, late_directives, read_script, split_words
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
-from pbstui.commands.program import CommandError, advise, run
+from pbstui.commands.program import CommandError, advise, complain, run
+from pbstui.commands.torque import QSUB_OPTIONS, translate
 from pbstui.model.errors import PbsError
 from pbstui.protocol.client import Client, EngineUnreachableError
 
@@ -28,15 +29,23 @@ SYNTAX = Syntax(
     *SHARED_OPTIONS,
     Option("-C prefix", "What starts a directive, instead of #PBS; empty for no directives"),
     Option("-h", "Hold the job until qrls"),
+    Option("-I", "Give the job this terminal; of a script, only the directives count"),
     Option("-J indices[%cap]", "Make an array, such as 1-100:2 or 3,7-9; at most cap run at once"),
     Option("-q queue", "Queue"),
     Option("-v variable_list", "Variables for the job, such as A=1,B='x,y',HOME"),
     Option("-V", "Pass on the whole environment"),
     Option("-z", "Do not print the job's id"),
+    hints={
+        **QSUB_OPTIONS,
+        "c": "there is no checkpointing",
+        "u": "a job runs as the user who submits it",
+        "X": "there is no X11 forwarding",
+    },
 )
 
 _ORIGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
 _INHERITED = ("PBS_O_", "PBS_ARRAY_")  # inside a job, these describe that job and not the new one
+_IMPLIED = {"h": "u", "I": "True"}  # the values of options that take none
 _MAX_NAME = 236
 _NOT_RUN = 3  # the exit status of a blocking qsub whose job was deleted
 
@@ -60,7 +69,7 @@ class Request:
             elif letter in "CVz":
                 self.switches.add(letter)
             else:
-                for name, text in attributes_of(letter, "u" if letter == "h" else value):
+                for name, text in attributes_of(letter, _IMPLIED.get(letter, value)):
                     if not (line and letter == "l" and name in self.attributes):
                         self.attributes[name], self.lines[name.lower()] = text, line
 
@@ -101,6 +110,8 @@ def _submit(arguments: Arguments) -> int:
         if not arguments.verbatim or arguments.operands != arguments.verbatim:
             raise UsageError(hint="give either a script, or -- and a program")
         work, name = {"program": arguments.verbatim}, "STDIN"
+    elif not arguments.operands and _is_true(typed.attributes, "interactive"):
+        work, name = {"script": ""}, "STDIN"
     else:
         if len(arguments.operands) > 1:
             raise UsageError(hint="a script takes no arguments: pass values with -v NAME=value")
@@ -110,11 +121,30 @@ def _submit(arguments: Arguments) -> int:
         prefix = arguments.last("C", os.environ.get("PBS_DPREFIX", "#PBS"))
         for number, text in directives(script, prefix):
             request.add_directive(number, text)
+        if late := late_directives(script, prefix):
+            lines = f"line{'s' * (len(late) > 1)} {', '.join(map(str, late[:10]))}"
+            advise(f"{prefix} after the first command has no effect: move {lines} up")
     request.override(typed)
+    if _is_true(request.attributes, "interactive"):
+        return _interact(request, name, work)
     job_id = _send(request, name, work)
     if "z" not in request.switches:
         print(job_id, flush=True)
-    return _wait(job_id) if _blocks(request.attributes) else 0
+    return _wait(job_id) & 0xFF if _is_true(request.attributes, "block") else 0
+
+
+def _interact(request: Request, name: str, work: dict[str, object]) -> int:
+    from pbstui.commands.tasks import shell_status
+    from pbstui.commands.terminal import converse, terminal_variables
+
+    if "array_indices_submitted" in request.attributes:
+        raise UsageError("interactive and array job submission cannot be used together")
+    request.variables |= terminal_variables()
+    if _is_true(request.attributes, "rerunable"):
+        complain("qsub (Warning): Interactive jobs will be treated as not rerunnable")
+    job_id = _send(request, name, work)
+    converse(job_id)
+    return shell_status(_wait(job_id)) & 0xFF
 
 
 def default_name(path: str) -> str:
@@ -134,8 +164,7 @@ def _send(request: Request, name: str, work: dict[str, object]) -> str:
         }
     with Client(SYNTAX.name) as engine:
         try:
-            job_id: str = engine.call(
-                "submit",
+            job_id = engine.submit(
                 **work,
                 workdir=working_folder(),
                 attributes={"Job_Name": name, **request.attributes},
@@ -143,6 +172,7 @@ def _send(request: Request, name: str, work: dict[str, object]) -> str:
                 arguments=" ".join(sys.argv[1:]),
             )
         except PbsError as error:
+            translate(error)
             if line := request.line_of(error.subject):
                 error.hint = f"line {line} of the script: {error.hint or error.subject}"
             blame_option(error)
@@ -168,12 +198,15 @@ def _variables(text: str) -> dict[str, str]:
     return variables
 
 
-def _blocks(attributes: dict[str, str]) -> bool:
+def _is_true(attributes: dict[str, str], wanted: str) -> bool:
     for name, text in attributes.items():
-        if name.lower() == "block" and text:
+        if name.lower() == wanted and text:
             from pbstui.model.values import Kind
 
-            return Kind.BOOLEAN.parse(text) == "True"
+            try:
+                return Kind.BOOLEAN.parse(text) == "True"
+            except ValueError:  # which the engine refuses
+                return False
     return False
 
 
@@ -186,7 +219,7 @@ def _wait(job_id: str) -> int:
                 status: int | None = engine.call("wait", job=job_id)
                 if status is None:
                     raise _never_ran(engine, job_id)
-                return status & 0xFF
+                return status
         except EngineUnreachableError:
             if not has_told:
                 advise(f"the engine is down; still waiting for {job_id}")

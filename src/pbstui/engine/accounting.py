@@ -5,9 +5,13 @@ mark is compared with the file and only the rest is appended, so each record app
 """
 
 import asyncio
+import json
 import os
+import shutil
+import sqlite3
 import time
 from collections.abc import Iterable
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
@@ -72,6 +76,19 @@ class AccountingLog:
         size = path.stat().st_size if path.exists() else 0
         await self._store.set_mark(_MARK, (self._written, day, size))
         self._day, self._marked = day, self._written
+
+
+def copy_log(source: Path, target: Path, database: Path) -> None:
+    """Copy the log up to the mark in a copy of the database, from which a start completes it."""
+    with closing(sqlite3.connect(database)) as copy:
+        copy.execute("PRAGMA locking_mode = EXCLUSIVE")
+        mark = copy.execute("SELECT body FROM marks WHERE name = ?", (_MARK,)).fetchone()
+    _, last_day, size = json.loads(mark[0]) if mark else (0, "", 0)
+    for day in source.iterdir():
+        if day.name <= last_day:
+            shutil.copy(day, target)
+        if day.name == last_day:
+            os.truncate(target / last_day, size)
 
 
 def _day_of(event: Event) -> str:

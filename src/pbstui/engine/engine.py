@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pbstui.agents.courier import CourierError
 from pbstui.engine.accounting import AccountingLog
@@ -36,12 +38,15 @@ from pbstui.engine.mail import Mailer
 from pbstui.engine.staging import Stager
 from pbstui.engine.store import Store
 from pbstui.hooks.runner import HookRunner
+from pbstui.model.errors import Code, PbsError
 from pbstui.model.jobid import JobId
+from pbstui.model.sizes import format_size
 from pbstui.model.text import printable
 from pbstui.protocol.agent import Order
 from pbstui.protocol.hooks import Status
 
 log = logging.getLogger(__name__)
+RESERVED_BYTES = 16 * 1024 * 1024
 _ITSELF = Actor()
 
 
@@ -54,6 +59,7 @@ class Engine:
         accounting: AccountingLog,
         listener: Callable[["Engine"], Listener],
     ) -> None:
+        self.home, self.started = home, time.time()
         self.cluster, self.store, self.accounting = cluster, store, accounting
         self.journal = Journal(store, accounting, self._act)
         self.feed = Feed(cluster)
@@ -63,6 +69,7 @@ class Engine:
         self.mailer = Mailer(cluster.server)
         self.hooks = HookRunner(str(home))
         self.attended: Counter[str] = Counter()  # interactive jobs, with their qsubs
+        self.submissions: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by token
         self.stepped = asyncio.Event()
         self.stopping = asyncio.Event()
         self.kills_jobs = False  # on stopping
@@ -74,6 +81,14 @@ class Engine:
         # The scheduler wakes before the journal, so that a job's start shares its submit's commit.
         self.stepped.set()
         return Step(self.cluster, time.time(), actor, self.journal.changes)
+
+    def check_room(self) -> None:
+        """Refuse new work on a nearly full disk, so that the work in hand can still be recorded."""
+        if (free := shutil.disk_usage(self.home).free) < RESERVED_BYTES:
+            hint = (
+                f"the disk of {self.home} is full, with {format_size(free)} left; try again later"
+            )
+            raise PbsError(Code.SYSTEM, "System error: No space left on device", hint=hint)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run something in the background until the engine closes."""
@@ -97,10 +112,10 @@ class Engine:
         numbers = [JobId.parse(status["id"]).number for status in statuses]
         await self.journal.committed()
         payloads = await self.store.payloads(numbers)
+        unstored = Payload(None, None, {})  # while the disk is full
         return [
-            add_variables(status, payloads[number])
+            add_variables(status, payloads.get(number, unstored))
             for status, number in zip(statuses, numbers, strict=True)
-            if number in payloads
         ]
 
     async def _act(self, changes: Changes) -> None:
@@ -112,7 +127,10 @@ class Engine:
         missing = numbers - changes.payloads.keys()
         payloads = changes.payloads | (await self.store.payloads(missing) if missing else {})
         for effect in changes.effects:
-            self._perform(effect, payloads)
+            try:
+                self._perform(effect, payloads)
+            except Exception:  # one effect must not cost the others, which are committed too
+                log.exception("internal error in a %s effect", type(effect).__name__)
         self.feed.publish(changes)
 
     def _perform(self, effect: Effect, payloads: dict[int, Payload]) -> None:

@@ -17,6 +17,15 @@ _LOG_BYTES = 20 * 1024 * 1024
 _OLD_LOGS = 9
 
 
+class _Log(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk the line is lost. The default would print over the console."""
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
+
+
 class StateFolder:
     """Held by one engine at a time."""
 
@@ -24,11 +33,12 @@ class StateFolder:
         self.home = home
         self.database = home / "server_priv/pbstui.db"
         self.accounting = home / "server_priv/accounting"
+        self.known_hosts = home / "server_priv/known_hosts"
         self._held = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
-            self._create()
+            self.create()
             lock = held.enter_context((self.home / _LOCK).open("a"))
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -42,6 +52,14 @@ class StateFolder:
     def __exit__(self, *exception: object) -> None:
         self._held.close()
 
+    def check_database_is_there(self) -> None:
+        """A new one would hand out old job ids again, and make the agents kill their jobs."""
+        is_there = self.database.exists() and self.database.stat().st_size
+        if not is_there and any(self.accounting.iterdir()):
+            raise StartError(
+                f"{self.database} is missing or empty; restore a backup, or use a new state folder"
+            )
+
     def listen(self) -> socket.socket:
         path = self.home / SOCKET_NAME
         path.unlink(missing_ok=True)
@@ -49,7 +67,7 @@ class StateFolder:
         path.chmod(0o666 if _serves_everyone() else 0o600)
         return endpoint
 
-    def _create(self) -> None:
+    def create(self) -> None:
         if not self.home.exists():
             self.home.mkdir(parents=True, exist_ok=True)
             self.home.chmod(0o755 if _serves_everyone() else 0o700)
@@ -60,7 +78,7 @@ class StateFolder:
 
     def _start_log(self, held: ExitStack) -> None:
         path = self.home / "server_logs/server.log"
-        handler = RotatingFileHandler(path, "a", _LOG_BYTES, _OLD_LOGS, "utf-8")
+        handler = _Log(path, "a", _LOG_BYTES, _OLD_LOGS, "utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%m/%d/%Y %H:%M:%S"))
         logger = logging.getLogger("pbstui.engine")
         logger.setLevel(logging.INFO)

@@ -21,8 +21,8 @@ class Journal:
         self._store, self._accounting, self._act = store, accounting, act
         self._changes = Changes()
         self._has_changes = asyncio.Event()
-        self._next = asyncio.Event()  # set once `_changes` are committed
-        self._under_way: asyncio.Event | None = None
+        self._taken = self._stored = 0  # counts of groups
+        self._progress = asyncio.Event()
         self.trouble = ""  # why the disk takes no more, while that lasts
 
     @property
@@ -31,10 +31,14 @@ class Journal:
         self._has_changes.set()
         return self._changes
 
-    async def committed(self) -> None:
-        """Wait until every change so far is on disk, and in the accounting log."""
-        if waiting := self._next if self._has_changes.is_set() else self._under_way:
-            await waiting.wait()
+    async def committed(self, patiently: bool = False) -> None:
+        """Wait until every change so far is on disk, and in the accounting log.
+
+        While the disk takes nothing, only the patient wait: what reads may go on with memory.
+        """
+        awaited = self._taken + self._has_changes.is_set()
+        while self._stored < awaited and (patiently or not self.trouble):
+            await self._progress.wait()
 
     async def run(self) -> None:
         serial = await self._store.last_serial()
@@ -42,12 +46,16 @@ class Journal:
             await self._has_changes.wait()
             self._has_changes.clear()
             changes, self._changes = self._changes, Changes()
-            self._under_way, self._next = self._next, asyncio.Event()
+            self._taken += 1
             await self._write(changes, serial)
             serial += len(changes.events)
             await self._act(changes)
-            self._under_way.set()
-            self._under_way = None
+            self._stored += 1
+            self._announce()
+
+    def _announce(self) -> None:
+        self._progress.set()
+        self._progress.clear()
 
     async def _write(self, changes: Changes, serial: int) -> None:
         batch = statements(changes)
@@ -72,4 +80,5 @@ class Journal:
         if not self.trouble:
             log.error("cannot write to the state folder, and will keep trying: %s", error)
         self.trouble = str(error)
+        self._announce()
         await asyncio.sleep(_RETRY_SECONDS)

@@ -12,7 +12,7 @@ from pbstui.engine.core.cluster import Offer
 from pbstui.engine.core.hook_events import hooks_for, server_event
 from pbstui.engine.core.object_status import node_status
 from pbstui.engine.core.step import Actor
-from pbstui.engine.core.timers import tick
+from pbstui.engine.core.timers import clock_stepped, tick
 from pbstui.engine.engine import Engine
 from pbstui.engine.scheduler.decisions import carry_out
 from pbstui.engine.scheduler.passes import schedule
@@ -26,28 +26,37 @@ SCHEDULER = Actor(via="scheduler")
 _SLICE = 0.005  # seconds of scheduling before others get a turn
 _LONGEST_SLEEP = 30  # so that a step of the clock delays no timer for long
 _HOUSEKEEPING = 30
+_CLOCK_STEP = 5  # seconds
 
 
 async def keep_scheduling(engine: Engine) -> None:
     cluster = engine.cluster
+    offset = _clock_offset()
     while not engine.stopping.is_set():
         engine.stepped.clear()
         try:
+            if abs(jump := _clock_offset() - offset) > _CLOCK_STEP:
+                offset += jump
+                clock_stepped(engine.step(), jump)
             if cluster.timers and cluster.timers[0].time <= time.time():
                 tick(engine.step())
-            if cluster.needs_pass:
+            if cluster.needs_pass and not engine.journal.trouble:
                 cluster.needs_pass = False
                 await _run_pass(engine)
         except Exception:
             log.exception("internal error in the scheduler")
         wait = cluster.timers[0].time - time.time() if cluster.timers else _LONGEST_SLEEP
         if cluster.needs_pass:
-            await asyncio.sleep(0)
+            await asyncio.sleep(1 if engine.journal.trouble else 0)
             continue
         engine.stepped.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(min(wait, _LONGEST_SLEEP)):
                 await engine.stepped.wait()
+
+
+def _clock_offset() -> float:
+    return time.time() - time.monotonic()
 
 
 async def _run_pass(engine: Engine) -> None:
@@ -102,12 +111,13 @@ async def _run_periodic(engine: Engine, hook: Hook) -> None:
 
 
 async def keep_house(engine: Engine) -> None:
-    server = engine.cluster.server
+    server, offset = engine.cluster.server, _clock_offset()
     while True:
         await asyncio.sleep(_HOUSEKEEPING)
         kept = Kind.DURATION.amount(server["job_history_duration"])
         # Even with no history, `qsub -W block=true` has to find the exit status.
-        before = time.time() - (kept if server["job_history_enable"] == "True" else _HOUSEKEEPING)
+        now = min(time.time(), time.monotonic() + offset)  # a clock set ahead erases nothing
+        before = now - (kept if server["job_history_enable"] == "True" else _HOUSEKEEPING)
         try:
             await engine.accounting.secure()
             await engine.store.purge_reservations(before)

@@ -18,7 +18,8 @@ WHOLE = -1  # the `subjob` column of a plain job or an array
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE objects (kind TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, name));
-CREATE TABLE payloads (number INTEGER PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE payloads (number INTEGER PRIMARY KEY, token TEXT, body TEXT NOT NULL);
+CREATE INDEX tokens ON payloads (token) WHERE token IS NOT NULL;
 CREATE TABLE jobs (
     number INTEGER, subjob INTEGER, finished INTEGER, failure TEXT, body TEXT NOT NULL,
     PRIMARY KEY (number, subjob)
@@ -64,8 +65,11 @@ def statements(changes: Changes) -> list[Statement]:
             [(kind, name) for kind, name, item in objects if item is None],
         ),
         (
-            "INSERT INTO payloads VALUES (?, ?)",
-            [(number, encode(payload)) for number, payload in changes.payloads.items()],
+            "INSERT INTO payloads VALUES (?, ?, ?)",
+            [
+                (n, changes.tokens.get(n), encode(payload))
+                for n, payload in changes.payloads.items()
+            ],
         ),
         ("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)", [*map(_job_row, changes.jobs.values())]),
         ("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", [*map(_event_row, changes.events)]),

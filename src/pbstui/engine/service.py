@@ -5,6 +5,7 @@ import logging
 import os
 import pwd
 import re
+import resource
 import secrets
 import socket
 import sqlite3
@@ -24,13 +25,14 @@ from pbstui.engine.core.targets import controlled
 from pbstui.engine.engine import Engine
 from pbstui.engine.errors import StartError
 from pbstui.engine.folder import StateFolder
-from pbstui.engine.server.doors import AgentListener, serve_connection
+from pbstui.engine.server.doors import AgentListener, Door
 from pbstui.engine.server.interactive import keep_deleting_unattended
 from pbstui.engine.store import Store
 from pbstui.model.errors import PbsError
 
 log = logging.getLogger(__name__)
 
+_DESCRIPTORS = 65536  # for connections and links; the usual limit is 1024
 _GRACE = 5  # seconds that jobs get to end when the engine stops and kills them
 
 
@@ -46,12 +48,14 @@ async def serve(options: Options, on_ready: Callable[[Engine], None]) -> None:
     async with AsyncExitStack() as stack:
         try:
             folder = stack.enter_context(StateFolder(options.home))
+            folder.check_database_is_there()
             store = await Store.open(folder.database)
             stack.push_async_callback(store.close)
             engine = await _load(options, folder, store)
             endpoint = folder.listen()
-        except sqlite3.DatabaseError as error:
-            raise StartError(f"cannot read the database in {options.home}: {error}") from None
+        except (sqlite3.DatabaseError, ValueError, KeyError) as error:
+            cause = f"cannot read the database in {options.home}, and left it as it is: {error}"
+            raise StartError(cause) from None
         except OSError as error:
             raise StartError(
                 f"cannot use {error.filename or options.home}: {error.strerror}"
@@ -62,7 +66,8 @@ async def serve(options: Options, on_ready: Callable[[Engine], None]) -> None:
             journal = group.create_task(engine.journal.run())
             await _run(engine, endpoint, on_ready)
             journal.cancel()
-        await engine.accounting.secure()
+        with suppress(OSError, sqlite3.OperationalError):  # the next start makes up for it
+            await engine.accounting.secure()
         log.info("stopped")
 
 
@@ -103,10 +108,11 @@ def _server(options: Options, objects: list[Managed], hostname: str) -> Server:
 
 
 async def _run(engine: Engine, endpoint: socket.socket, on_ready: Callable[[Engine], None]) -> None:
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        engine.spawn(serve_connection(engine, reader, writer))
-
-    server = await asyncio.start_unix_server(accept, sock=endpoint, backlog=socket.SOMAXCONN)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, _DESCRIPTORS), most_files))
+    server = await asyncio.start_unix_server(
+        Door(engine).accept, sock=endpoint, backlog=socket.SOMAXCONN
+    )
     try:
         engine.spawn(pacing.keep_scheduling(engine))
         engine.spawn(pacing.keep_running_periodic_hooks(engine))

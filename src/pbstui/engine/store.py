@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import aiosqlite
@@ -17,6 +18,8 @@ from pbstui.engine.errors import StartError
 from pbstui.engine.rows import FORMAT, KINDS, SCHEMA, WHOLE, Statement, decode
 
 PAGE = 250  # rows read at a time, so that a long read lets commits through
+_WAL_PAGES = 1000  # SQLite's own default
+_CHECKED_BYTES = 256 * 1024 * 1024  # checking more would slow every start by seconds
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,9 @@ class RecordQuery:
 class Store:
     """One connection does everything: WAL on a network file system needs an exclusive one."""
 
-    def __init__(self, database: aiosqlite.Connection) -> None:
-        self._database = database
+    def __init__(self, database: aiosqlite.Connection, path: Path) -> None:
+        self._database, self._path = database, path
+        self._copying = asyncio.Lock()
         self._turn = asyncio.Lock()  # keeps readers out of a transaction that may yet fail
 
     @classmethod
@@ -46,13 +50,14 @@ class Store:
             [(version,)] = await database.execute_fetchall("PRAGMA user_version")
             if version > FORMAT:
                 raise StartError(f"{path} has format {version}, from a newer pbstui than this one")
+            await _check_health(database, path, is_new=not version)
             await database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
             if not version:
                 await database.executescript(SCHEMA)
         except BaseException:
             await database.close()
             raise
-        return cls(database)
+        return cls(database, path)
 
     async def close(self) -> None:
         await self._database.close()
@@ -68,6 +73,22 @@ class Store:
                 await self._database.rollback()
                 raise
 
+    async def copy_to(self, path: Path) -> None:
+        """Copy the database as it is now. Commits go on meanwhile, into the write-ahead log."""
+        async with self._copying:
+            await self._read("PRAGMA wal_autocheckpoint = 0")
+            try:
+                await self._read("PRAGMA wal_checkpoint(TRUNCATE)")
+                # By another process: closing the file in this one would drop SQLite's locks on it.
+                copier = await asyncio.create_subprocess_exec(
+                    "cp", "--", self._path, path, stderr=PIPE
+                )
+                _, complaint = await copier.communicate()
+                if copier.returncode:
+                    raise OSError(complaint.decode(errors="replace").strip())
+            finally:
+                await self._read(f"PRAGMA wal_autocheckpoint = {_WAL_PAGES}")
+
     async def objects(self) -> list[Managed]:
         rows = await self._read("SELECT kind, body FROM objects ORDER BY rowid")
         return [decode(body, KINDS[kind]) for kind, body in rows]
@@ -80,6 +101,10 @@ class Store:
         sql = "SELECT body FROM jobs WHERE number = ? AND subjob = ?"
         rows = await self._read(sql, number, WHOLE if index is None else index)
         return decode(rows[0][0], Job) if rows else None
+
+    async def submitted_with(self, token: str) -> Job | None:
+        rows = await self._read("SELECT number FROM payloads WHERE token = ?", token)
+        return await self.job(rows[0][0]) if rows else None
 
     async def whole_jobs(self) -> AsyncIterator[list[Job]]:
         """Pages of all plain jobs and arrays, finished or not, by number."""
@@ -186,3 +211,12 @@ class Store:
     async def _read(self, sql: str, *parameters: object) -> list[Any]:
         async with self._turn:
             return list(await self._database.execute_fetchall(sql, parameters))
+
+
+async def _check_health(database: aiosqlite.Connection, path: Path, is_new: bool) -> None:
+    if is_new and await database.execute_fetchall("SELECT 1 FROM sqlite_schema"):
+        raise sqlite3.DatabaseError("it is not pbstui's")
+    table = "" if path.stat().st_size < _CHECKED_BYTES else "(objects)"
+    [(verdict,), *_] = await database.execute_fetchall(f"PRAGMA quick_check{table}")
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(verdict.splitlines()[-1])

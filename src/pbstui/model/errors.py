@@ -37,6 +37,7 @@ class Code(IntEnum):
     NOT_SUPPORTED = 15029, "No support for requested service"
     QUEUE_INCOMPLETE = 15030, "Cannot enable queue, incomplete definition"
     PROTOCOL = 15031, "Batch protocol error"
+    NO_CONNECTIONS = 15033, "No free connections"
     UNKNOWN_RESOURCE = 15035, "Unknown resource"
     OVER_LIMIT = 15036, "Job violates queue and/or server resource limits"
     NO_DEFAULT_QUEUE = 15037, "No default queue specified"

@@ -39,6 +39,10 @@ def _indices(value: Value) -> Value:
     return str(indices)
 
 
+def _shells(value: Value) -> Value:
+    return matching(r"/[^,]*(, */[^,]*)*", "an absolute path, such as /bin/bash")(value)
+
+
 def _umask(value: Value) -> Value:
     matching(r"0?[0-7]{1,3}", "an octal mask, such as 022")(value)
     return int(value)  # PBS shows the octal digits as a number
@@ -117,7 +121,7 @@ JOB = Table(
     Attribute("stime", Kind.TIME),
     Attribute("obittime", Kind.TIME),
     Attribute("session_id", Kind.LONG),
-    _queued("Shell_Path_List", help="Shell that runs the script", option="S"),
+    _queued("Shell_Path_List", help="Shell that runs the script", check=_shells, option="S"),
     _queued("sandbox", help="PRIVATE gives it a folder of its own", choices=("HOME", "PRIVATE")),
     Attribute("jobdir"),
     _queued("stagein", help="Files to fetch first, as local@host:remote", check=staging_list),

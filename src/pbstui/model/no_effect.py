@@ -1,5 +1,12 @@
 """PBS settings that mean nothing here. qmgr names them and goes on, so that a dump can be read."""
 
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+
+from pbstui.model.values import split_list
+
 NO_EFFECT = {
     "server": """
         acl_host_enable acl_host_moms_enable acl_hosts acl_resv_group_enable acl_resv_groups
@@ -31,6 +38,42 @@ NO_EFFECT = {
         server_dyn_res_alarm state throughput_mode
     """,
 }
+
+# Values that mean nothing here, of attributes that do. A dump holds whatever state a node was in.
+_VALUES = {
+    ("node", "state"): """
+        busy down job-busy job-exclusive job-sharing maintenance provisioning resv-exclusive sleep
+        Stale stale state-unknown unresolvable wait-provisioning
+    """,
+    ("hook", "event"): """
+        execjob_abort execjob_attach execjob_postsuspend execjob_preresume execjob_resize jobobit
+        management modifyresv modifyvnode postqueuejob provision resv_begin resv_confirm resv_end
+        resvsub
+    """,
+}
+
+# Built into PBS. A site may define them here, and then they count.
+_RESOURCES = """
+    accelerator accelerator_memory accelerator_model aoe eoe file hbmem naccelerators nchunk nice
+    pcput pmem preempt_targets pvmem soft_walltime
+"""
+
+
+def effective_part(
+    kind: str, attribute: str, text: str, resources: Container[str]
+) -> tuple[str | None, list[str]]:
+    """What counts of a setting's value, or None if nothing does, and the names of the rest."""
+    resource = attribute.partition(".")[2]
+    is_absent = resource not in resources and resource in _RESOURCES.split()
+    if has_no_effect(kind, attribute) or is_absent:
+        return None, [attribute]
+    if (kind, attribute) == ("sched", "preempt_order") and re.search(r" [0-9]+ ", text):
+        return None, [f"{attribute}={text}"]  # it depends on how far a job has got
+    idle = _VALUES.get((kind, attribute), "").split()
+    dropped = [f"{attribute}={word}" for word in split_list(text) if word in idle]
+    if not dropped:
+        return text, []
+    return ",".join(word for word in split_list(text) if word not in idle) or None, dropped
 
 
 def has_no_effect(kind: str, attribute: str) -> bool:

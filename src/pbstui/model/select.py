@@ -11,6 +11,7 @@ from pbstui.model.resources import Resources, find_resource
 from pbstui.model.values import Value
 
 MAX_CHUNKS = 100_000
+MAX_PROCESSES = 1_000_000
 
 _FIELD = re.compile(r"""((?:[^:+"']|"[^"]*"|'[^']*')*)([:+]|\Z)""")
 _NUMBER = re.compile(r"\d{1,9}", re.ASCII)
@@ -27,6 +28,8 @@ def parse_select(text: str, resources: Resources) -> list[Term]:
     terms = [_parse_term(fields, resources) for fields in _split(text)]
     if sum(term.chunks for term in terms) > MAX_CHUNKS:
         raise _malformed(f"a job has at most {MAX_CHUNKS} chunks")
+    if sum(chunks * int(wanted.get("mpiprocs", 1)) for chunks, wanted in terms) > MAX_PROCESSES:
+        raise _malformed(f"a job has at most {MAX_PROCESSES} MPI processes")
     return terms
 
 

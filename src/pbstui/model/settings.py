@@ -281,6 +281,17 @@ RESERVATION = Table(
     Attribute("euser"),
 )
 
+# What a new cluster is given, beside the tables' defaults. Unlike those, it can be unset.
+FIRST_QUEUE = "workq"
+FIRST_SETTINGS: dict[str, dict[str, Value]] = {
+    "queue": {"queue_type": "Execution", "enabled": "True", "started": "True"},
+    "server": {
+        "default_queue": FIRST_QUEUE,
+        "resources_default.ncpus": 1,
+        "default_chunk.ncpus": 1,
+    },
+}
+
 TABLES = {
     "server": SERVER,
     "sched": SCHED,

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import time
+from itertools import islice
+
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.frames import Frame, pack, read_frame
 from pbstui.protocol.home import connect_socket, engine_home
 
 TYPE_CHECKING = False  # qsub starts faster without the typing module
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator, Mapping
     from typing import Any
+
+RESTART_PATIENCE = 30  # seconds
+_GROUP = 200
 
 
 class EngineUnreachableError(Exception):
@@ -26,11 +33,7 @@ class Client:
     def __init__(self, via: str = "python", home: str | None = None) -> None:
         self.via = via
         self.home = home or engine_home()
-        try:
-            self._socket = connect_socket(self.home)
-        except OSError as error:
-            raise EngineUnreachableError(self.home, error) from None
-        self._replies = self._socket.makefile("rb")
+        self._connect()
 
     def __enter__(self) -> Client:
         return self
@@ -53,10 +56,51 @@ class Client:
         while "items" in (frame := self._receive()):
             yield from frame["items"]
 
+    def submit(self, **arguments: object) -> str:
+        """Submit a job once and only once, even if the engine restarts meanwhile."""
+        arguments["token"] = os.urandom(12).hex()
+        deadline = time.monotonic() + RESTART_PATIENCE
+        while True:
+            try:
+                if "repeat" in arguments:
+                    self.close()
+                    self._connect()
+                return str(self.call("submit", **arguments))
+            except EngineUnreachableError:
+                if time.monotonic() > deadline:
+                    hint = "the job may have been submitted: see qstat -x once the engine is back"
+                    raise PbsError(Code.PROTOCOL, "cannot connect to server", hint=hint) from None
+                arguments["repeat"] = True
+                time.sleep(0.1)
+
+    def submit_many(self, jobs: Iterable[Mapping[str, object]]) -> list[str]:
+        """Submit jobs in groups that share a commit. Each has the arguments of `submit`.
+
+        The jobs before a refused one stay submitted, and the error's hint says how many they are.
+        """
+        ids: list[str] = []
+        remaining = iter(jobs)
+        try:
+            while group := list(islice(remaining, _GROUP)):
+                ids += self.stream("submit_many", jobs=group)
+        except PbsError as error:
+            error.hint = f"after {len(ids)} jobs had been submitted: {error.hint}"
+            raise
+        return ids
+
+    def _connect(self) -> None:
+        try:
+            self._socket = connect_socket(self.home)
+        except OSError as error:
+            raise EngineUnreachableError(self.home, error) from None
+        self._replies = self._socket.makefile("rb")
+
     def _send(self, op: str, arguments: dict[str, object]) -> None:
         request = pack({"op": op, "via": self.via, "arguments": arguments})
         try:
             self._socket.sendall(request)
+        except BrokenPipeError:
+            return  # a refusal may be waiting to be read
         except OSError as error:
             raise EngineUnreachableError(self.home, error) from None
 

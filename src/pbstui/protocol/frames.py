@@ -38,7 +38,14 @@ def read_frame(stream: IO[bytes]) -> Frame:
 
 async def receive_frame(reader: StreamReader) -> Frame:
     """The next frame. Raises `EOFError` where the stream ends."""
-    size = _size(await reader.readexactly(_HEADER))
+    return await receive_body(reader, await receive_size(reader))
+
+
+async def receive_size(reader: StreamReader) -> int:
+    return _size(await reader.readexactly(_HEADER))
+
+
+async def receive_body(reader: StreamReader, size: int) -> Frame:
     return _decode(await reader.readexactly(size))
 
 

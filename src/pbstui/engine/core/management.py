@@ -13,7 +13,7 @@ from pbstui.engine.core.setting_changes import Attrs, Change, Verb, changed, che
 from pbstui.engine.core.step import Log, Step
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
-from pbstui.model.no_effect import has_no_effect
+from pbstui.model.no_effect import effective_part
 from pbstui.model.resources import find_resource
 from pbstui.model.settings import HOOK, NODE, QUEUE, SCHED, SERVER
 
@@ -28,14 +28,26 @@ def manage(step: Step, verb: Verb, kind: str, name: str, changes: Sequence[Chang
         require(step.actor, Role.MANAGER, f"{verb} a {kind}")
     else:
         require(step.actor, Role.OPERATOR, "change settings")
-    ignored = [change[0] for change in changes if has_no_effect(kind, change[0])]
-    changes = [change for change in changes if change[0] not in ignored]
+    changes, ignored = _sifted(step.cluster, kind, changes)
     _MANAGERS[kind](step, verb, name, changes)
     text = ", ".join("".join(change) if verb != "unset" else change[0] for change in changes)
     step.do(Log(f"{step.actor.who or step.actor.via}: {verb} {kind} {name} {text}".rstrip()))
     step.changes.shown_settings |= kind != "node"
     step.rearrange()
     return ignored
+
+
+def _sifted(
+    cluster: Cluster, kind: str, changes: Sequence[Change]
+) -> tuple[list[Change], list[str]]:
+    kept: list[Change] = []
+    ignored: list[str] = []
+    for attribute, operator, text in changes:
+        effective, dropped = effective_part(kind, attribute, text, cluster.resources)
+        ignored += dropped
+        if effective is not None:
+            kept.append((attribute, operator, effective))
+    return kept, ignored
 
 
 def import_hook(step: Step, name: str, text: str, suffix: str | None) -> None:

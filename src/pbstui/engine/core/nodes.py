@@ -31,6 +31,7 @@ def create(step: Step, name: str, host: Host, attrs: dict[str, Value]) -> Vnode:
     cluster.server.next_vnode += 1
     host.vnodes.append(name)
     admit_vnode(cluster, vnode)
+    step.rearrange()
     for item in (cluster.server, host, vnode):
         step.save_object(item)
     restock(step, host)
@@ -66,6 +67,7 @@ def delete(step: Step, vnode: Vnode) -> None:
         hint = f"{min(users)} is running there; pbsnodes -o {vnode.name} keeps new jobs away"
         raise PbsError(Code.BUSY, hint=hint)
     cluster.promises = {}
+    step.rearrange()
     del cluster.vnodes[vnode.name]
     cluster.ledger.remove(vnode.name)
     host.vnodes.remove(vnode.name)
@@ -77,7 +79,6 @@ def delete(step: Step, vnode: Vnode) -> None:
         del cluster.hosts[host.name], cluster.contacts[host.name]
         step.drop_object(host)
         step.do(Disconnect(host.name))
-        step.rearrange()
 
 
 def set_offline(step: Step, vnode: Vnode, offline: bool, hook: str = "") -> None:
@@ -115,4 +116,4 @@ def restock(step: Step, host: Host) -> None:
             left = kind.amount(spare[resource]) - stock.total.get(resource, 0)
             spare[resource] = kind.from_amount(max(left, 0))
     step.changes.shown_vnodes.update(host.vnodes)
-    step.rearrange()
+    step.reschedule()

@@ -48,7 +48,7 @@ def resource_status(resource: CustomResource) -> Status:
 
 def hook_status(hook: SiteHook) -> Status:
     status = _ordered(hook.name, HOOK, {"event": "", **hook.attrs})
-    if not any("periodic" in event for event in hook.events):
+    if "freq" not in hook.attrs and not any("periodic" in event for event in hook.events):
         del status["freq"]
     return status
 

@@ -122,6 +122,7 @@ class Changes:
 
     jobs: dict[str, Job] = field(default_factory=dict)
     payloads: dict[int, Payload] = field(default_factory=dict)
+    tokens: dict[int, str | None] = field(default_factory=dict)
     objects: dict[tuple[type[Managed], str], Managed | None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)

@@ -29,6 +29,7 @@ class Draft:
     workdir: str
     group: str
     arguments: str = ""
+    token: str | None = None  # lets a client that lost its connection ask what became of the job
     attrs: dict[str, Value] = field(default_factory=dict)
     asked: request.Asked = field(default_factory=dict)
 
@@ -106,6 +107,7 @@ def submit(step: Step, new: Draft, finished: dependencies.Finished) -> Job:
     step.save_object(cluster.server)
     new.payload.variables["PBS_O_QUEUE"] = queue.name
     step.changes.payloads[number] = new.payload
+    step.changes.tokens[number] = new.token
     states.admit(cluster, job)
     dependencies.install(step, job, wanted)
     states.settle(step, job)

@@ -4,7 +4,7 @@ from heapq import heappop
 
 from pbstui.engine.core import reservations, states
 from pbstui.engine.core.contact import check_silence
-from pbstui.engine.core.step import Step
+from pbstui.engine.core.step import Log, Step
 
 
 def tick(step: Step) -> None:
@@ -17,3 +17,16 @@ def tick(step: Step) -> None:
             reservations.advance(step, cluster.reservations[name])
         elif kind == "job" and name in cluster.jobs and name not in cluster.offers:
             states.settle(step, cluster.jobs[name])
+
+
+def clock_stepped(step: Step, jump: float) -> None:
+    """Keep lengths of time, as against times of day, from jumping with the clock."""
+    cluster = step.cluster
+    step.do(Log(f"the clock has stepped by {jump:+.0f} seconds"))
+    for name, contact in cluster.contacts.items():
+        if contact.down_since is not None:
+            contact.down_since += jump
+            step.wake_at(step.time, "host", name)
+    for job_id, rest in cluster.rests.items():
+        rest.until += jump
+        step.wake_at(rest.until, "job", job_id)

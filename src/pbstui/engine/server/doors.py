@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 import pwd
-from functools import partial
+from collections import Counter, defaultdict
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -16,10 +18,15 @@ from pbstui.engine.server.operations import Operation
 from pbstui.engine.server.sessions import Session
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.agent import Hello, Load, Notice, Ready, Reply, Report
-from pbstui.protocol.frames import Frame, pack, receive_frame
+from pbstui.protocol.client import error_reply
+from pbstui.protocol.frames import Frame, FrameError, pack, receive_body, receive_size
 from pbstui.protocol.home import peer_uid
 
 log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 1024
+_SMALL_FRAME = 128 * 1024  # a user's larger ones are read one at a time
+_PATIENCE = 60
 
 _MESSAGES: dict[str, Any] = {
     "hello": Hello,
@@ -30,26 +37,55 @@ _MESSAGES: dict[str, Any] = {
 }
 
 
-async def serve_connection(
-    engine: Engine, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-) -> None:
-    uid = peer_uid(writer.get_extra_info("socket"))
+class Door:
+    """The engine's socket. No user can take all of its descriptors, or much of its memory."""
 
-    def caller(via: str, _: Operation) -> Actor:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._connections: Counter[int] = Counter()
+        self._big_frames: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._engine.spawn(self._serve(reader, writer))
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        engine, uid = self._engine, peer_uid(writer.get_extra_info("socket"))
+        user = cache(partial(_user_name, uid))
+
+        def caller(via: str, _: Operation) -> Actor:
+            return identify(engine.cluster, user(), engine.cluster.name, via)
+
+        async def send(frame: Frame) -> None:
+            writer.write(pack(frame))
+            await writer.drain()
+
+        self._connections[uid] += 1
         try:
-            user = pwd.getpwuid(uid).pw_name
-        except KeyError:
-            raise PbsError(Code.BAD_USER, hint=f"uid {uid} has no account") from None
-        return identify(engine.cluster, user, engine.cluster.name, via)
+            if self._connections[uid] > MAX_CONNECTIONS and uid != os.geteuid():
+                hint = f"one user can have {MAX_CONNECTIONS} connections at a time"
+                writer.write(pack(error_reply(PbsError(Code.NO_CONNECTIONS, hint=hint))))
+                return
+            await Session(engine, caller, partial(self._receive, reader, uid), send).serve()
+        finally:
+            self._connections[uid] -= 1
+            writer.close()
 
-    async def send(frame: Frame) -> None:
-        writer.write(pack(frame))
-        await writer.drain()
+    async def _receive(self, reader: asyncio.StreamReader, uid: int) -> Frame:
+        size = await receive_size(reader)
+        if size <= _SMALL_FRAME:
+            return await receive_body(reader, size)
+        async with self._big_frames[uid]:
+            try:
+                return await asyncio.wait_for(receive_body(reader, size), _PATIENCE)
+            except TimeoutError:
+                raise FrameError(f"a request took over {_PATIENCE} seconds to arrive") from None
 
+
+def _user_name(uid: int) -> str:
     try:
-        await Session(engine, caller, partial(receive_frame, reader), send).serve()
-    finally:
-        writer.close()
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        raise PbsError(Code.BAD_USER, hint=f"uid {uid} has no account") from None
 
 
 class AgentListener:

@@ -1,8 +1,6 @@
-"""Requests that make or change jobs. Where there are hooks, they run before the core's step."""
+"""Requests that change jobs. Where there are hooks, they run before the core's step."""
 
 import asyncio
-import grp
-import pwd
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -16,65 +14,29 @@ from pbstui.engine.core import (
     hook_results,
     moves,
     release,
-    submission,
 )
 from pbstui.engine.core.access import require_control
 from pbstui.engine.core.allocation import exec_vnode
 from pbstui.engine.core.alteration import Alteration
 from pbstui.engine.core.edits import parse_edits
 from pbstui.engine.core.hook_events import hooks_for, server_event
-from pbstui.engine.core.job import Job, Payload, Run
+from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.job_status import job_status
-from pbstui.engine.core.submission import Draft
 from pbstui.engine.core.targets import Target, full_id
 from pbstui.engine.engine import Engine
 from pbstui.engine.pacing import decide
 from pbstui.engine.scheduler import manual
 from pbstui.engine.scheduler.explanation import could_start
 from pbstui.engine.server import lookup
-from pbstui.engine.server.groups import chosen_group
+from pbstui.engine.server.consulting import consult
 from pbstui.engine.server.operations import Call, operation
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.states import State
 from pbstui.protocol.frames import Frame
-from pbstui.protocol.hooks import HookEvent, HookOutcome
+from pbstui.protocol.hooks import HookOutcome
 
 # A request is safe once committed. Its reply waits this long for the nodes to have acted too.
 _PATIENCE = 30
-
-
-@operation("submit", writes=True)
-async def submit(
-    call: Call,
-    workdir: str,
-    script: str | None = None,
-    program: list[str] | None = None,
-    attributes: dict[str, str] | None = None,
-    variables: dict[str, str] | None = None,
-    arguments: str = "",
-) -> str:
-    payload = Payload(script, program, variables or {})
-    draft = Draft(payload, workdir, _primary_group(call.actor.user), arguments)
-    submission.prepare(call.cluster, call.actor, draft, attributes or {})
-    return await _enqueue(call, draft)
-
-
-@operation("resubmit", writes=True)
-async def resubmit(call: Call, job: str, indices: str | None = None) -> str:
-    old = await lookup.visible(call, job)
-    if call.actor.user != old.owner:
-        hint = f"the new job would be yours, but its script belongs to {old.owner}"
-        raise PbsError(Code.UNAUTHORIZED, hint=hint, subject=old.id)
-    whole = await lookup.visible(call, old.array_id) if old.index is not None else old
-    await call.engine.journal.committed()
-    payload = (await call.engine.store.payloads([old.number]))[old.number]
-    typed = submission.as_typed(call.cluster, whole)
-    if indices or old.index is not None:
-        typed["array_indices_submitted"] = indices or str(old.index)
-    arguments = str(whole.attrs.get("Submit_arguments", ""))
-    draft = Draft(payload, payload.variables["PBS_O_WORKDIR"], str(whole["egroup"]), arguments)
-    submission.prepare(call.cluster, call.actor, draft, typed)
-    return await _enqueue(call, draft)
 
 
 @operation("alter", writes=True)
@@ -93,7 +55,7 @@ async def alter(
         event = server_event(cluster, "modifyjob", call.actor)
         event["job"] = {"id": subject.id} | {k: v for k, v in wanted.edits.items() if v is not None}
         [event["job_o"]] = await call.engine.with_variables([job_status(cluster, subject)])
-        outcomes = await _consult(call, event, subject.id)
+        outcomes = await consult(call, event, subject.id)
         added = hook_results.alteration_from(cluster, outcomes, subject.id)
         wanted = Alteration(wanted.edits | added.edits, workdir, added.variables, added.hooks)
     wanted.finished = await lookup.finished_prerequisites(call.engine, wanted.edits.get("depend"))
@@ -113,7 +75,7 @@ async def move(call: Call, job: str, queue: str) -> None:
         status = job_status(cluster, subject) | {"queue": queue}
         event["src_queue"] = subject.queue
         [event["job"]] = await call.engine.with_variables([status])
-        outcomes = await _consult(call, event, subject.id)
+        outcomes = await consult(call, event, subject.id)
         added = hook_results.alteration_from(cluster, outcomes, subject.id)
         queue = str(added.edits.pop("queue", queue))
     target, step = call.target(job), call.step()
@@ -207,43 +169,6 @@ async def release_nodes(
     return result
 
 
-async def _enqueue(call: Call, draft: Draft) -> str:
-    cluster = call.cluster
-    outcomes: list[HookOutcome] = []
-    if hooks_for(cluster, "queuejob"):
-        event = server_event(cluster, "queuejob", call.actor)
-        event["job"] = {"id": "", **draft.typed, "Variable_List": draft.payload.variables}
-        event["job"]["Job_Owner"] = call.actor.who
-        outcomes = await _consult(call, event)
-        for outcome in outcomes:
-            added = hook_results.alteration_from(cluster, [outcome], "")
-            draft.edit(cluster, added.edits, added.variables)
-    if listed := str(draft.attrs.get("group_list", "")):
-        draft.group = await asyncio.to_thread(
-            chosen_group, call.actor.user, listed, cluster.aliases
-        )
-    finished = await lookup.finished_prerequisites(call.engine, draft.attrs.get("depend"))
-    step = call.step()
-    job = submission.submit(step, draft, finished)
-    for outcome in outcomes:
-        hook_results.note(step, outcome, cluster.name, job.id)
-        hook_results.note_queuejob_edits(step, job, outcome)
-    return job.id
-
-
-async def _consult(call: Call, event: HookEvent, job_id: str = "") -> list[HookOutcome]:
-    """Run an event's hooks, and refuse the request unless they all accept it."""
-    outcomes = await call.engine.hooks.run(hooks_for(call.cluster, event["type"]), event)
-    error = hook_results.refusal(outcomes)
-    # The messages about a new job wait until it has a history.
-    for outcome in outcomes if job_id or error else ():
-        hook_results.note(call.step(), outcome, call.cluster.name, job_id)
-    if error:
-        error.subject = job_id
-        raise error
-    return outcomes
-
-
 async def _run_one(call: Call, target: Target, where: str | None) -> None:
     job = manual.runnable(call.cluster, call.actor, target)
     placement = manual.locate(call.cluster, job, where)
@@ -272,14 +197,3 @@ async def _settled(call: Call, job_id: str, condition: Callable[[], bool]) -> No
 
 def _is_over(job: Job, run: Run) -> bool:
     return job.run is not run or job.state is State.FINISHED
-
-
-def _primary_group(user: str) -> str:
-    try:
-        gid = pwd.getpwnam(user).pw_gid
-    except KeyError:
-        raise PbsError(Code.BAD_USER, hint=f"the head node has no user {user}") from None
-    try:
-        return grp.getgrgid(gid).gr_name
-    except KeyError:
-        return str(gid)

@@ -10,12 +10,14 @@ from contextlib import aclosing, suppress
 from pbstui.engine.core.step import Actor
 from pbstui.engine.engine import Engine
 from pbstui.engine.server import (  # noqa: F401
+    health,
     interactive,
     job_changes,
     job_reads,
     lookup,
     reserving,
     settings,
+    submitting,
     tasks,
     watch,
 )
@@ -23,7 +25,7 @@ from pbstui.engine.server.operations import OPERATIONS, Call, Operation
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.text import printable
 from pbstui.protocol.client import error_reply
-from pbstui.protocol.frames import Frame
+from pbstui.protocol.frames import Frame, FrameError
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +44,17 @@ class Session:
         """Answer until the caller leaves."""
         with suppress(EOFError, ConnectionError):
             while True:
-                request = await self._receive()
+                try:
+                    request = await self._receive()
+                except FrameError as error:
+                    await self._send(error_reply(PbsError(Code.PROTOCOL, hint=str(error))))
+                    return
                 operation = OPERATIONS.get(str(request.get("op")))
                 answer = self._answer(request, operation)
                 is_lasting = operation and operation.lasting
-                await self._reply(await (self._unless_left(answer) if is_lasting else answer))
+                await self._reply(
+                    await (self._unless_left(answer) if is_lasting else answer), operation
+                )
 
     async def _unless_left(self, answer: Awaitable[Frame]) -> Frame:
         # One request at a time: whatever comes before the reply can only be the caller leaving.
@@ -87,10 +95,10 @@ class Session:
         async with aclosing(work):
             async for items in work:
                 if items:
-                    await self._reply({"items": items})
+                    await self._reply({"items": items}, operation)
         return None
 
-    async def _reply(self, frame: Frame) -> None:
-        if not (self._engine.journal.trouble and "error" in frame):
-            await self._engine.journal.committed()
+    async def _reply(self, frame: Frame, operation: Operation | None) -> None:
+        is_promise = bool(operation and operation.writes) and "error" not in frame
+        await self._engine.journal.committed(patiently=is_promise)
         await self._send(frame)

@@ -1,0 +1,135 @@
+"""Requests that make jobs."""
+
+import asyncio
+import grp
+import pwd
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import msgspec
+
+from pbstui.engine.core import (
+    hook_results,
+    submission,
+)
+from pbstui.engine.core.hook_events import hooks_for, server_event
+from pbstui.engine.core.job import Payload
+from pbstui.engine.core.submission import Draft
+from pbstui.engine.server import lookup
+from pbstui.engine.server.consulting import consult
+from pbstui.engine.server.groups import chosen_group
+from pbstui.engine.server.operations import Call, operation
+from pbstui.model.errors import Code, PbsError
+from pbstui.protocol.hooks import HookOutcome
+
+_BATCH = 20  # jobs taken in before other requests get a turn
+
+
+class Submission(msgspec.Struct, forbid_unknown_fields=True):
+    workdir: str
+    script: str | None = None
+    program: list[str] | None = None
+    attributes: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    arguments: str = ""
+
+
+@operation("submit", writes=True)
+async def submit(
+    call: Call,
+    workdir: str,
+    script: str | None = None,
+    program: list[str] | None = None,
+    attributes: dict[str, str] | None = None,
+    variables: dict[str, str] | None = None,
+    arguments: str = "",
+    token: Annotated[str, msgspec.Meta(pattern=r"^\w{0,64}$")] = "",
+    repeat: bool = False,
+) -> str:
+    """A repeat with the same token returns the job that the first try made, if it made one."""
+    new = Submission(workdir, script, program, attributes or {}, variables or {}, arguments)
+    if not token:
+        return await _submit(call, new)
+    token = f"{call.actor.user}:{token}"
+    async with call.engine.submissions.setdefault(token, asyncio.Lock()):
+        if repeat:
+            await call.engine.journal.committed(patiently=True)
+            if made := await call.engine.store.submitted_with(token):
+                return made.id
+        return await _submit(call, new, token)
+
+
+@operation("submit_many", writes=True)
+async def submit_many(call: Call, jobs: list[Submission]) -> AsyncIterator[list[str]]:
+    """Jobs share commits. A refusal ends the request, after the ids of the jobs before it."""
+    ids = []
+    try:
+        for count, new in enumerate(jobs, 1):
+            ids.append(await _submit(call, new))
+            if not count % _BATCH:
+                await asyncio.sleep(0)
+    except PbsError:
+        yield ids
+        raise
+    yield ids
+
+
+@operation("resubmit", writes=True)
+async def resubmit(call: Call, job: str, indices: str | None = None) -> str:
+    old = await lookup.visible(call, job)
+    if call.actor.user != old.owner:
+        hint = f"the new job would be yours, but its script belongs to {old.owner}"
+        raise PbsError(Code.UNAUTHORIZED, hint=hint, subject=old.id)
+    whole = await lookup.visible(call, old.array_id) if old.index is not None else old
+    await call.engine.journal.committed()
+    payload = (await call.engine.store.payloads([old.number]))[old.number]
+    typed = submission.as_typed(call.cluster, whole)
+    if indices or old.index is not None:
+        typed["array_indices_submitted"] = indices or str(old.index)
+    arguments = str(whole.attrs.get("Submit_arguments", ""))
+    draft = Draft(payload, payload.variables["PBS_O_WORKDIR"], str(whole["egroup"]), arguments)
+    submission.prepare(call.cluster, call.actor, draft, typed)
+    return await _enqueue(call, draft)
+
+
+async def _submit(call: Call, new: Submission, token: str | None = None) -> str:
+    payload = Payload(new.script, new.program, new.variables)
+    draft = Draft(payload, new.workdir, _primary_group(call.actor.user), new.arguments, token)
+    submission.prepare(call.cluster, call.actor, draft, new.attributes)
+    return await _enqueue(call, draft)
+
+
+async def _enqueue(call: Call, draft: Draft) -> str:
+    cluster = call.cluster
+    call.engine.check_room()
+    outcomes: list[HookOutcome] = []
+    if hooks_for(cluster, "queuejob"):
+        event = server_event(cluster, "queuejob", call.actor)
+        event["job"] = {"id": "", **draft.typed, "Variable_List": draft.payload.variables}
+        event["job"]["Job_Owner"] = call.actor.who
+        outcomes = await consult(call, event)
+        for outcome in outcomes:
+            added = hook_results.alteration_from(cluster, [outcome], "")
+            draft.edit(cluster, added.edits, added.variables)
+    if listed := str(draft.attrs.get("group_list", "")):
+        draft.group = await asyncio.to_thread(
+            chosen_group, call.actor.user, listed, cluster.aliases
+        )
+    finished = await lookup.finished_prerequisites(call.engine, draft.attrs.get("depend"))
+    step = call.step()
+    job = submission.submit(step, draft, finished)
+    for outcome in outcomes:
+        hook_results.note(step, outcome, cluster.name, job.id)
+        hook_results.note_queuejob_edits(step, job, outcome)
+    return job.id
+
+
+def _primary_group(user: str) -> str:
+    try:
+        gid = pwd.getpwnam(user).pw_gid
+    except KeyError:
+        raise PbsError(Code.BAD_USER, hint=f"the head node has no user {user}") from None
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)
