@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from pbstui.commands.dates import parse_date
+from pbstui.commands.dates import brief_date, parse_date, spoken_date
 
 NOW = datetime(2026, 12, 31, 12, 0).timestamp()
 
@@ -38,3 +38,18 @@ def test_a_date_in_the_past_can_stay_there():
 def test_an_impossible_date_is_refused(text):
     with pytest.raises(ValueError, match="hhmm"):
         parse_date(text, NOW)
+
+
+@pytest.mark.parametrize(
+    ("date", "brief", "spoken"),
+    [
+        ("203003042359", "23:59", "Today 23:59"),
+        ("203003050001", "Tu 00", "Tue 00:01"),
+        ("203003110800", "Mar", "Mon Mar 11 08:00"),
+        ("203501010800", "2035", "Mon Jan 01 2035 08:00"),
+        ("203601010800", ">5yrs", "Tue Jan 01 2036 08:00"),
+    ],
+)
+def test_a_nearer_date_is_shown_more_finely(date, brief, spoken):
+    now, moment = parse_date("203003041200", 0), parse_date(date, 0)
+    assert (brief_date(moment, now), spoken_date(moment, now)) == (brief, spoken)

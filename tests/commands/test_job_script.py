@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbstui.commands.job_script import MAX_SCRIPT, directives, read_script, split_words
+from pbstui.commands.job_script import (
+    MAX_SCRIPT,
+    directives,
+    late_directives,
+    read_script,
+    split_words,
+)
 from pbstui.commands.program import CommandError
 from pbstui.model.errors import PbsError
 
@@ -47,6 +53,20 @@ def test_directives_end_at_the_first_command():
     script = "#!/bin/sh\n\n##PBS -N no\n#PBS_O_HOME\n  #PBS -l \\\n a=1\n#PBS-h\ntrue\n#PBS -z\n"
     assert list(directives(script, "#PBS")) == [(5, "-l  a=1"), (7, "-h")]
     assert list(directives(script, "")) == []
+
+
+@pytest.mark.parametrize(
+    ("script", "late"),
+    [
+        ("#PBS -N a\nset -e\n#PBS -l ncpus=2\n##PBS -h\n  #PBS -z\n", [3, 5]),
+        ("#PBS -l a=1,\\\n#PBS b=2\ntrue\n", []),
+        ("qsub <<-'THE END'\n#PBS -N inner\n\tTHE END\n#PBS -N late\n", [4]),
+        ('cat <<A >a <<"B"\n#PBS -h\nA\n#PBS -h\nB\n', []),
+        ("# see <<this\ncat <<<word\necho $((1 << 2))\n#PBS -h\n", [4]),
+    ],
+)
+def test_late_directives_are_found_outside_here_documents(script, late):
+    assert late_directives(script, "#PBS") == late
 
 
 @pytest.mark.parametrize(

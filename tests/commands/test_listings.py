@@ -6,6 +6,9 @@ import time
 
 import pytest
 
+from pbstui.commands.dates import brief_date
+from tests.support import until
+
 USER = getpass.getuser()
 
 
@@ -88,3 +91,53 @@ def test_qselect(busy):
         assert ids(busy.ok("qselect", *options.split())) == expected, options
     assert busy.run("qselect", "-s", "Z").returncode == 2
     assert "Unknown resource" in busy.run("qselect", "-l", "colour.eq.red").stderr
+
+
+def test_estimates_and_progress(site):
+    held = site.qsub("-h", "-J", "1-4", "--", "/bin/true")
+    site.ok("qdel", "1[1]")
+    running, blocked = (site.submit(resources={"ncpus": 4, "walltime": 600}) for _ in range(2))
+    site.running(running)
+    start = until(lambda: site.job(blocked).get("estimated.start_time"))
+    lines = site.ok("qstat", "-T").splitlines()
+    assert [line[75:] for line in lines[2:5]] == ["Est", "Start", "Time"]
+    assert [line.split()[0] for line in lines[6:]] == [running, blocked, held]
+    assert lines[7][75:] == brief_date(start, time.time())
+    assert lines[8].endswith("H    --")
+    assert site.ok("qselect", "-tt.gt.200001010000") == blocked
+    assert f"    estimated.start_time = {time.ctime(start)}\n" in site.ok("qstat", "-f", blocked)
+    shown = json.loads(site.ok("qstat", "-f", "-F", "json"))["Jobs"][blocked]
+    assert shown["estimated"] == {"exec_vnode": "(n1:ncpus=4)", "start_time": time.ctime(start)}
+    lines = site.ok("qstat", "-pE", blocked, held).splitlines()
+    assert [line[53:63] for line in lines] == [
+        " % done  S",
+        "-------- -",
+        "     25  H",
+        "     --  Q",
+    ]
+
+
+def test_delimited_values(site):
+    job = site.qsub("-h", "-A", "a|b;c", "--", "/bin/true")
+    (line,) = site.ok("qstat", "-f", "-F", "dsv").splitlines()
+    assert line.startswith(f"Job Id: {job}|Job_Name=STDIN|")
+    assert "|Account_Name=a\\|b;c|" in line
+    assert ";Account_Name=a|b\\;c;" in site.ok("qstat", "-fFdsv", "-D;")
+    assert site.ok("qstat", "-QfFdsv").startswith("Queue: workq|queue_type=Execution|")
+    assert site.run("qstat", "-f", "-D;").returncode == 2
+
+
+def test_a_queues_limits_have_columns(site):
+    site.manage("set", "queue", "workq", max_running=7, **{"resources_max.walltime": 3600})
+    assert site.ok("qstat", "-Q").splitlines()[2].startswith("workq                7     0 yes")
+    assert "workq              --      --    01:00:00  --      0     0    7   E R" in site.ok(
+        "qstat", "-q"
+    )
+
+
+def test_another_servers_job_is_never_taken_for_ours(site):
+    job = site.qsub("-h", "-q", "workq@head", "--", "/bin/true")
+    assert "cannot connect to server other" in site.run("qdel", "1@other").stderr
+    assert site.run("qsub", "-q", "workq@other", "--", "/bin/true").returncode != 0
+    for operand in ("@head", "workq@head", "1@head", "1.head@head"):
+        assert job in site.ok("qstat", operand)

@@ -29,7 +29,8 @@ def test_help_and_usage(name):
     assert run(name, "--help").stdout.startswith(f"usage: {name} ")
     refused = run(name, "-Z")
     assert refused.stderr.startswith(f"{name}: invalid option -- 'Z'\nusage: {name} ")
-    assert refused.returncode == (1 if name in ("pbsnodes", "qmgr", "qrun") else 2)
+    exit_with_one = "pbsnodes qdisable qenable qmgr qrun qstart qstop qterm"
+    assert refused.returncode == (1 if name in exit_with_one.split() else 2)
 
 
 def test_the_version_is_that_of_pbs():

@@ -42,7 +42,8 @@ def test_errors(site):
     script = "bogus\nset queue workq priority=2\n"
     assert site.run("qmgr", "-az", stdin=script).stderr == ""
     assert qmgr(site, "l q workq priority").endswith("= 1")
-    assert site.ok("qmgr", "-e", stdin=script) + "\n" == script
+    echoed = site.run("qmgr", "-e", stdin=script)
+    assert (echoed.returncode, echoed.stdout) == (1, script)
     assert qmgr(site, "l q workq priority").endswith("= 2")
     mistaken = site.run("qmgr", stdin="active queue workq\nactive queue typo\ndelete queue\n")
     assert "No Active Queues" in mistaken.stderr

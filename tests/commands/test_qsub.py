@@ -90,3 +90,31 @@ def test_an_array_writes_into_a_folder(site):
     array = site.qsub("-J", "1,3%1", "-o", "logs", "-j", "oe", script="echo $PBS_ARRAY_INDEX")
     assert site.finished(array)["max_run_subjobs"] == 1
     until(lambda: sorted(log.read_text() for log in site.work.glob("logs/*")) == ["1\n", "3\n"])
+
+
+def test_torques_spellings_get_the_pbs_form(site):
+    for options, form in {
+        "-t 1-5": "use -J",
+        "-d /tmp": "PBS_O_WORKDIR",
+        "-l procs=8": "select=8:ncpus=1",
+        "-l nodes=1:ppn=2,pmem=1gb": "mem=8gb",
+        "-l select=1:gpus=1": "ngpus=2",
+        "-W x=NACCESSPOLICY:SINGLEJOB": "place=",
+        "-W depend=afterokarray:1[]": "afterok:",
+    }.items():
+        for done in site.run("qsub", *options.split()), site.run("qsub", stdin=f"#PBS {options}"):
+            assert done.returncode != 0
+            assert form in done.stderr.partition("Torque's: ")[2], options
+
+
+def test_a_late_directive_is_warned_of(site):
+    done = site.run("qsub", "-h", stdin="set -e\n#PBS -N late\n")
+    assert done.stderr == "hint: #PBS after the first command has no effect: move line 2 up\n"
+    assert site.job(done.stdout.strip())["Job_Name"] == "STDIN"
+
+
+def test_a_relative_shell_and_an_unknown_prerequisite_are_refused(site):
+    assert site.run("qsub", "-S", "bash").stderr.startswith("qsub: illegal -S value\n")
+    job = site.qsub("-h", "-S", "/bin/bash@n1,/bin/sh")
+    done = site.run("qalter", "-W", "depend=afterok:9999", job)
+    assert (done.returncode, done.stderr) == (153, "qalter: Unknown Job Id 9999.head\n")

@@ -1,4 +1,4 @@
-"""PBS's spelling of a point in time: `[[[[CC]YY]MM]DD]hhmm[.SS]`."""
+"""Points in time as PBS reads them, `[[[[CC]YY]MM]DD]hhmm[.SS]`, and as its tables show them."""
 
 from __future__ import annotations
 
@@ -39,6 +39,27 @@ def parse_date(text: str, now: float, upcoming: bool = True) -> int:
             if moment >= int(now) or year is not None or not upcoming:
                 return moment
     raise ValueError(f"there is no such time; {_FORM}")
+
+
+def spoken_date(moment: float, now: float) -> str:
+    """As much of the date as it takes to tell it from now: `Today 15:34`, `Wed 15:34`, ..."""
+    forms = ("Today %H:%M", "%a %H:%M", "%a %b %d %H:%M", "%a %b %d %Y %H:%M", "%a %b %d %Y %H:%M")
+    return time.strftime(forms[_remoteness(moment, now)], time.localtime(moment))
+
+
+def brief_date(moment: float, now: float) -> str:
+    """The same in five characters: `15:34`, `We 15`, `Feb`, `2031` or `>5yrs`."""
+    then = time.localtime(moment)
+    forms = ("%H:%M", time.strftime("%a", then)[:2] + " %H", "%b", "%Y", ">5yrs")
+    return time.strftime(forms[_remoteness(moment, now)], then)
+
+
+def _remoteness(moment: float, now: float) -> int:
+    """From 0 to 4: today, in the next six days, this year, within five years, or later."""
+    then, today = time.localtime(moment), time.localtime(now)
+    days = round((_local(*then[:3], 12, 0, 0) - _local(*today[:3], 12, 0, 0)) / 86400)
+    years = then.tm_year - today.tm_year
+    return [days == 0, 0 < days < 7, years == 0, years <= 5, True].index(True)
 
 
 def _local(year: int, month: int, day: int, hour: int, minute: int, second: int) -> int:

@@ -23,5 +23,6 @@ def check_server(engine: Client, server: str) -> None:
     if server in ("", "default", "active"):
         return
     own = engine.call("about")["server"]
-    if server.partition(":")[0].lower() not in (own.lower(), "localhost"):
+    host = server.partition(":")[0].lower()
+    if not {host, host.partition(".")[0]} & {own.lower(), "localhost"}:
         raise CommandError(f"cannot connect to server {server}", f"this server is called {own}")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from pbstui.commands.destination import local_name
 from pbstui.commands.job_request import blame_option
 from pbstui.commands.options import Arguments, UsageError
-from pbstui.commands.program import complain
+from pbstui.commands.program import CommandError, complain
+from pbstui.commands.torque import translate
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.jobid import JobId
 from pbstui.protocol.client import Client
@@ -46,19 +48,34 @@ def try_job(
 ) -> int:
     """Act on one job, report a refusal, and return the exit status."""
     try:
-        job_id = JobId.parse(job)
-    except ValueError as error:
-        complain(f"{engine.via}: {error}", "a job id looks like 12, 12.head, '12[]' or '12[3]'")
-        return 1
-    try:
+        job_id = job_id_of(engine, job)
         act(engine, job)
+    except CommandError as error:
+        complain(f"{engine.via}: {error.message}", error.hint)
+        return error.exit_status
     except PbsError as error:
+        translate(error)
         blame_option(error)
         named = error.subject if error.subject[:1].isdigit() else full_id(engine, job_id)
         ending = f"tracejob '{named}' tells how it ended" if error.code is Code.FINISHED else ""
-        complain(f"{engine.via}: {wording(error, named)}", error.hint or ending)
+        # An unknown prerequisite is in the message, and this job's id would read as unknown too.
+        is_about_other = (error.code, error.subject) == (Code.UNKNOWN_JOB, "depend")
+        line = error.message if is_about_other else wording(error, named)
+        complain(f"{engine.via}: {line}", error.hint or ending)
         return error.exit_status
     return 0
+
+
+def job_id_of(engine: Client, text: str) -> JobId:
+    """The id in an operand. `12@other` must never reach this server's job 12."""
+    try:
+        job_id = JobId.parse(text)
+    except ValueError as error:
+        raise CommandError(
+            str(error), "a job id looks like 12, 12.head, '12[]' or '12[3]'"
+        ) from None
+    local_name(engine, text.strip())
+    return job_id
 
 
 def full_id(engine: Client, job_id: JobId) -> str:

@@ -7,6 +7,7 @@ import re
 import time
 
 from pbstui.commands.options import Option, UsageError
+from pbstui.commands.torque import ARRAY_DEPENDENCY
 from pbstui.model.errors import Code, PbsError
 
 RESOURCE = "Resource_List."
@@ -16,6 +17,7 @@ SHARED_OPTIONS = (
     Option("-A account", "Account to charge"),
     Option("-e path", "File or folder for standard error"),
     Option("-j oe|eo|n", "Join errors to the output (oe), or the reverse (eo)"),
+    Option("-k o|e|oe|n", "Leave output or errors on the node; with d, write to their paths live"),
     Option("-l resource_list", "Resources, such as select=2:ncpus=4,walltime=1:00:00"),
     Option("-m a|b|e|j|n", "Mail on abort, begin or end; j for subjobs too; n for never"),
     Option("-M user_list", "Who gets the mail, such as ann@example.org,bob"),
@@ -24,6 +26,7 @@ SHARED_OPTIONS = (
     Option("-p priority", "From -1024 to 1023; higher starts first"),
     Option("-P project", "Project"),
     Option("-r y|n", "Whether the job may be run again"),
+    Option("-R o|e|oe", "Remove output or errors if the job succeeds"),
     Option("-S shell", "Shell that runs the script"),
     Option("-W attribute=value", "Other attributes, such as depend=afterok:12 or umask=022"),
 )
@@ -34,8 +37,10 @@ ATTRIBUTE_OF = {
     "A": "Account_Name",
     "e": "Error_Path",
     "h": "Hold_Types",
+    "I": "interactive",
     "j": "Join_Path",
     "J": "array_indices_submitted",
+    "k": "Keep_Files",
     "m": "Mail_Points",
     "M": "Mail_Users",
     "N": "Job_Name",
@@ -44,6 +49,7 @@ ATTRIBUTE_OF = {
     "P": "project",
     "q": "queue",
     "r": "Rerunable",
+    "R": "Remove_Files",
     "S": "Shell_Path_List",
 }
 
@@ -56,6 +62,8 @@ def attributes_of(letter: str, value: str) -> list[tuple[str, str]]:
                 value = re.sub(r"(?<=[^\s,=]) +(?=[\w-]+=)", ",", value)
             return [(RESOURCE + name, text) for name, text in _assignments(value)]
         if letter == "W":
+            if "array:" in value and re.search(r"\b(after|before)[a-z]*array:", value):
+                raise ValueError(ARRAY_DEPENDENCY)
             return _assignments(value)
         if letter == "J":
             indices, capped, cap = value.partition("%")
@@ -70,7 +78,9 @@ def attributes_of(letter: str, value: str) -> list[tuple[str, str]]:
 def blame_option(error: PbsError) -> None:
     """Raise the usage error that PBS gives for a bad value of the option behind this refusal."""
     letters = {name: letter for letter, name in ATTRIBUTE_OF.items()}
-    letters |= dict.fromkeys(("block", "depend", "run_count"), "W")
+    letters |= dict.fromkeys(
+        ("block", "depend", "run_count", "sandbox", "stagein", "stageout"), "W"
+    )
     if error.code is Code.BAD_VALUE and error.subject in letters:
         raise UsageError(f"illegal -{letters[error.subject]} value", error.hint) from None
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_SCRIPT = 8 * 1024 * 1024
 
+_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*(?:'([^']+)'|"([^"]+)"|\\?([A-Za-z_][\w.-]*))"""
+
 
 def read_script(path: str) -> str:
     """The script at the path, or on standard input for `-`."""
@@ -58,13 +60,40 @@ def directives(script: str, prefix: str) -> Iterator[tuple[int, str]]:
     lines = enumerate(script.split("\n") if prefix and prefix in script else (), 1)
     for number, line in lines:
         line = line.strip()
-        if line.startswith(prefix) and line[len(prefix) :][:1] in ("", " ", "\t", "-"):
+        if _is_directive(line, prefix):
             text = line[len(prefix) :]
             while text.endswith("\\"):
                 text = text[:-1] + next(lines, (0, ""))[1].rstrip().removeprefix(prefix)
             yield number, text.strip()
         elif line and not line.startswith("#") and (number, line) != (1, ":"):
             return
+
+
+def late_directives(script: str, prefix: str) -> list[int]:
+    """The numbers of the directives that come too late to count.
+
+    Those in a here-document are left out: they belong to a script that this one writes.
+    """
+    counted = {number for number, _ in directives(script, prefix)}
+    if not prefix or script.count(prefix) == len(counted):
+        return []
+    late, previous = [], ""
+    endings: list[str] = []
+    for number, line in enumerate(map(str.strip, script.split("\n")), 1):
+        if endings:
+            if line == endings[0]:
+                del endings[0]
+        elif _is_directive(line, prefix):
+            if number not in counted and not previous.endswith("\\"):
+                late.append(number)
+        elif "<<" in line and not line.startswith("#"):
+            endings = ["".join(forms) for forms in re.findall(_HERE_DOCUMENT, line)]
+        previous = line
+    return late
+
+
+def _is_directive(line: str, prefix: str) -> bool:
+    return line.startswith(prefix) and line[len(prefix) :][:1] in ("", " ", "\t", "-")
 
 
 def split_words(directive: str) -> list[str]:

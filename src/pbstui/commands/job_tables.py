@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterator
 
-from pbstui.commands.tables import Status, fit, row, rule, short_size
+from pbstui.commands.dates import brief_date, spoken_date
+from pbstui.commands.tables import NONE, Status, fit, row, rule, short_size
+from pbstui.model.durations import parse_duration
+from pbstui.model.indices import IndexSet
 from pbstui.model.text import printable
 
 _UNSET = "-- "
@@ -17,16 +21,20 @@ def _owner(job: Status) -> str:
 
 
 class DefaultTable:
-    """What a plain qstat shows."""
+    """What a plain qstat shows, or with `progress` what -p does."""
 
-    def __init__(self, wide: bool) -> None:
+    def __init__(self, wide: bool, progress: bool = False) -> None:
         self.names = ["Job_Name", "Job_Owner", "resources_used", "job_state", "queue"]
+        if progress:
+            self.names += ["Resource_List", "array_state_count", "array_indices_submitted"]
+        self._progress = progress
         self._wide = wide
         self._widths = (-30, -15, -16, 8, -1, -15) if wide else (-17, -16, -17, 8, -1, -16)
 
     def header(self) -> Iterator[str]:
         job_id, name, user = (-width for width in self._widths[:3])
-        yield f"{'Job id':{job_id}} {'Name':{name}} {'User':{user}} Time Use S Queue"
+        used = " % done " if self._progress else "Time Use"
+        yield f"{'Job id':{job_id}} {'Name':{name}} {'User':{user}} {used} S Queue"
         queue = "-" * (15 if self._wide else 5)
         yield f"{'-' * (job_id - 1)}  {'-' * name} {'-' * (user - 1)}  -------- - {queue}"
 
@@ -36,19 +44,29 @@ class DefaultTable:
             job["id"],
             job.get("Job_Name", "") + " ",  # PBS stars a name that just fills its column
             fit(_owner(job), -self._widths[2] - 1),
-            job.get("resources_used.cput", 0),
+            _percent_done(job) if self._progress else job.get("resources_used.cput", 0),
             job["job_state"],
             job["queue"],
         )
 
 
 class AlternateTable:
-    """What -a and its relatives show, with the hosts for -n and the comment for -s."""
+    """What -a and its relatives show, with hosts (-n), the comment (-s) and estimates (-T)."""
 
-    def __init__(self, server: str, wide: bool, hosts: bool, comment: bool, one_line: bool) -> None:
+    def __init__(
+        self,
+        server: str,
+        wide: bool,
+        hosts: bool,
+        comment: bool,
+        one_line: bool,
+        estimates: bool = False,
+    ) -> None:
         self.names = ["Job_Name", "Job_Owner", "resources_used", "job_state", "queue"]
         self.names += ["session_id", "Resource_List", *["exec_host"] * hosts]
-        self.names += ["comment"] * comment
+        self.names += ["comment"] * comment + ["estimated", "stime"] * estimates
+        self._estimates = estimates
+        self._date = spoken_date if wide else brief_date
         self._server = server
         self._one_line = one_line
         self._comment_width = 114 if wide else 74
@@ -60,7 +78,10 @@ class AlternateTable:
         titles = "Job ID,Username,Queue,Jobname,SessID,NDS,TSK,Memory,Time,S,Time"
         yield ""
         yield f"{self._server}: "
-        yield row(left, *[""] * 7, "Req'd", "Req'd", "", "Elap").rstrip()
+        if self._estimates:
+            yield row(left, *[""] * 10, "Est").rstrip()
+        last = "Start" if self._estimates else "Elap"
+        yield row(left, *[""] * 7, "Req'd", "Req'd", "", last).rstrip()
         yield row(left, *titles.split(",")).rstrip()
         yield rule(left)
 
@@ -78,8 +99,14 @@ class AlternateTable:
             short_size(job["Resource_List.mem"]) if "Resource_List.mem" in job else _UNSET,
             _without_seconds(job.get(f"Resource_List.{clock}")),
             job["job_state"],
-            _without_seconds(job.get(f"resources_used.{clock}")),
         )
+        if self._estimates:
+            start = job.get("estimated.start_time")
+            line += f" {self._date(start, time.time()) if start else NONE:>5}"
+        else:
+            line += " " + row(
+                self._widths[-1:], _without_seconds(job.get(f"resources_used.{clock}"))
+            )
         hosts = self._hosts(job)
         extras = [f"   {extra}" for extra in (*hosts, *self._comment(job))]
         if self._one_line:
@@ -107,6 +134,27 @@ class AlternateTable:
         if len(comment) > self._comment_width:
             return [comment[: self._comment_width - 4] + "..."]
         return [comment]
+
+
+def start_order(job: Status) -> tuple[int, int]:
+    """The order of -T: the jobs that run, then those with an estimate, then the rest."""
+    if job["job_state"] in "RE" and "stime" in job:
+        return 0, job["stime"]
+    return (1, job["estimated.start_time"]) if "estimated.start_time" in job else (2, 0)
+
+
+def _percent_done(job: Status) -> str:
+    """Of an array, the subjobs that have ended. Of a job, what it has used of its time."""
+    if "array_state_count" in job:
+        ended = int(job["array_state_count"].partition("Expired:")[2].split()[0])
+        return f"{100 * ended // len(IndexSet.parse(job['array_indices_submitted'])):2}".ljust(3)
+    if job["job_state"] == "X":
+        return "100"
+    clock = "cput" if "Resource_List.cput" in job else "walltime"
+    allowed = parse_duration(job.get(f"Resource_List.{clock}", "0"))
+    if not allowed or f"resources_used.{clock}" not in job:
+        return _UNSET
+    return f"{100 * parse_duration(job[f'resources_used.{clock}']) // allowed:2}".ljust(3)
 
 
 def _without_seconds(duration: str | None) -> str:

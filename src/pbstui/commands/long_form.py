@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from pbstui.commands.tables import Status
 from pbstui.model.job_attributes import JOB
+from pbstui.model.settings import QUEUE
 from pbstui.model.text import printable
-from pbstui.model.values import Kind
+from pbstui.model.values import Kind, split_list
 
 _TIMES = [name for name, attribute in JOB.items() if attribute.kind is Kind.TIME]
+_LIMITS = {name for name, attribute in QUEUE.items() if attribute.by_entity}  # the server's too
 _MARGIN = 79
 _TAB = 8
 
@@ -28,12 +31,25 @@ def with_dates(job: dict[str, Any]) -> dict[str, Any]:
 
 def long_form(heading: str, attributes: Status, fold: bool) -> list[str]:
     lines = [printable(heading)]
-    for name, value in attributes.items():
-        text = printable(_variables(value) if isinstance(value, dict) else str(value))
+    for name, value in one_limit_each(attributes.items()):
+        text = as_text(value)
         lead = f"    {name} = "
         is_long = len(lead) + len(text) >= _MARGIN - 1
         lines.append(lead + (_folded(text, len(lead)) if fold and is_long else text))
     return [*lines, ""]
+
+
+def one_limit_each(attributes: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """The attributes, with a limit such as `max_run` repeated for each of its entities."""
+    for name, value in attributes:
+        if name.partition(".")[0] in _LIMITS:
+            yield from ((name, limit) for limit in split_list(value))
+        else:
+            yield name, value
+
+
+def as_text(value: object) -> str:
+    return printable(_variables(value) if isinstance(value, dict) else str(value))
 
 
 def _variables(variables: Status) -> str:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False  # qsub starts faster without the typing module
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
 
 _WIDTH = 80
 
@@ -59,11 +59,21 @@ class Arguments:
 
 
 class Syntax:
-    def __init__(self, name: str, summary: str, operands: str, *options: Option) -> None:
+    """`hints` are for options that people expect and the command lacks."""
+
+    def __init__(
+        self,
+        name: str,
+        summary: str,
+        operands: str,
+        *options: Option,
+        hints: Mapping[str, str] | None = None,
+    ) -> None:
         self.name = name
         self.summary = summary
         self.operands = operands
         self.options = {option.name: option for option in options}
+        self._hints = hints or {}
 
     def parse(self, words: Iterable[str]) -> Arguments:
         """Options may follow operands, and `-abc` is `-a -b -c` up to one that takes a value."""
@@ -75,12 +85,13 @@ class Syntax:
                 arguments.operands += arguments.verbatim
             elif word.startswith("--"):
                 if len(word) < 4 or word[2:] not in (*self.options, "help", "version"):
-                    raise UsageError(f"unrecognized option '{word}'")
+                    raise UsageError(f"unrecognized option '{word}'", self._hints.get(word[2:], ""))
                 arguments.options.append((word[2:], ""))
             elif word.startswith("-") and word != "-":
                 for end, letter in enumerate(word[1:], 2):
                     if letter not in self.options:
-                        raise UsageError(f"invalid option -- '{letter}'")
+                        hint = self._hints.get(letter, "")
+                        raise UsageError(f"invalid option -- '{letter}'", hint)
                     if self.options[letter].takes_value:
                         value = word[end:] or next(rest, None)
                         if value is None:

@@ -6,6 +6,7 @@ from pbstui.commands.each_job import for_each_job
 from pbstui.commands.job_request import SHARED_OPTIONS, attributes_of, working_folder
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
 from pbstui.commands.program import run
+from pbstui.commands.torque import SUBJOB_OPTION
 
 SYNTAX = Syntax(
     "qalter",
@@ -13,6 +14,7 @@ SYNTAX = Syntax(
     "job_identifier...",
     *SHARED_OPTIONS,
     Option("-h hold_list", "Holds: some of u, o and s, or n for none"),
+    hints=SUBJOB_OPTION,
 )
 
 

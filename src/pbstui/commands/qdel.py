@@ -5,6 +5,7 @@ from __future__ import annotations
 from pbstui.commands.each_job import for_each_job, is_forced, message_then_id
 from pbstui.commands.options import Arguments, Option, Syntax
 from pbstui.commands.program import run
+from pbstui.commands.torque import SUBJOB_OPTION
 
 SYNTAX = Syntax(
     "qdel",
@@ -12,6 +13,7 @@ SYNTAX = Syntax(
     "job_identifier...",
     Option("-W force", "Do not wait for the job's nodes"),
     Option("-x", "Remove the job from the history too"),
+    hints=SUBJOB_OPTION,
 )
 
 

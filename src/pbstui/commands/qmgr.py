@@ -1,4 +1,4 @@
-"""qmgr: manage the server, queues, nodes, resources and hooks."""
+"""qmgr: manage the server, the scheduler, queues, nodes, resources and hooks."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from pbstui.model.text import printable
 from pbstui.protocol.client import Client
 
 _HELP = """\
-Manage the server, queues, nodes, resources and hooks. Directives come from -c, from standard
-input or from a prompt. KIND is server, queue, node, resource or hook. Words can be abbreviated.
+Manage the cluster's settings. Directives come from -c, from standard input or from a prompt.
+KIND is server, sched, queue, node, resource or hook. Words can be abbreviated.
 
   create KIND NAMES [ATTRIBUTE=VALUE,...]
   delete KIND NAMES
@@ -48,7 +48,7 @@ def main() -> None:
 
 
 def _manage(arguments: Arguments) -> int:
-    """As in PBS, the exit status is that of the last directive."""
+    """The exit status is that of the last failure, or at a prompt that of the last directive."""
 
     def report(lines: list[str], hint: str) -> None:
         if "z" not in arguments:
@@ -56,7 +56,8 @@ def _manage(arguments: Arguments) -> int:
                 complain(line)
             advise(hint)
 
-    stdin = _prompted() if sys.stdin.isatty() and "c" not in arguments else _piped()
+    prompts = sys.stdin.isatty() and "c" not in arguments
+    stdin = _prompted() if prompts else _piped()
     source = iter("\n".join(arguments.values("c")).split("\n")) if "c" in arguments else stdin
     status = 0
     with contextlib.ExitStack() as stack:
@@ -65,7 +66,8 @@ def _manage(arguments: Arguments) -> int:
             engine = stack.enter_context(Client(SYNTAX.name))
             for server in arguments.operands:
                 check_server(engine, server)
-            session = Session(engine, report)
+            session = Session(engine, report, reads_file=not prompts and "c" not in arguments)
+            stack.callback(session.tell_ignored)
         for statement in statements(source):
             if "e" in arguments:
                 print(printable(statement))
@@ -77,7 +79,9 @@ def _manage(arguments: Arguments) -> int:
                 if directive.verb == "help":
                     print(_HELP)
                 elif session:
-                    status = session.execute(directive, data)
+                    status = session.execute(directive, data) or (0 if prompts else status)
+                    if prompts:
+                        session.tell_ignored()
             except GrammarError as error:
                 report(error.lines, error.hint)
                 status = error.exit_status

@@ -6,21 +6,24 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pbstui.model.no_effect import has_no_effect
 from pbstui.model.settings import TABLES
 
 # In order of precedence for an abbreviation: `e` is export, and `ex` too.
 VERBS = ("active", "create", "delete", "export", "import", "list", "print", "set", "unset")
 _WITHOUT_OBJECT = {"help": "help", "?": "help", "quit": "quit", "exit": "quit"}
 _KINDS = {"server": "server", "queues": "queue", "nodes": "node", "resources": "resource"}
-_KINDS |= {"hooks": "hook", "vnodes": "node"}
+_KINDS |= {"hooks": "hook", "vnodes": "node", "scheduler": "sched"}
+SINGLE = ("server", "sched")  # there is one of each, so a directive need not name it
 
 NO_EVENT = '""'  # how PBS spells the event of a hook that has none
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _ATTRIBUTE = r"[A-Za-z_][\w.-]*?(?=\s|,|[+-]?=|\Z)"
 _OPERATOR = r"[+-]?="
+_LIMIT = r"""\[ *[ougp] *:[^][]*\]"""  # which may hold spaces
 # Quoted parts that touch are one value, so that a value can hold quotes of both kinds.
-_VALUE = rf"""(?:{_QUOTED}|[^\s,"'])+"""
+_VALUE = rf"""(?:{_QUOTED}|{_LIMIT}|[^\s,"'])+"""
 _NAMES = r"""[^\s,="']+(?:,[^\s,="']+)*(?=\s|\Z)"""
 
 
@@ -144,10 +147,11 @@ def _names(scanner: _Scanner, verb: str, kind: str) -> list[str]:
     if scanner.at_end or scanner.peek(rf"{_ATTRIBUTE}\s*{_OPERATOR}"):
         return []
     # A queue may well be called `priority`, but an unset has to name an attribute.
-    if verb == "unset" or (verb in ("list", "print") and kind in ("server", "node")):
+    if verb == "unset" or (verb in ("list", "print") and kind in (*SINGLE, "node")):
         only_list = scanner.peek(rf"{_ATTRIBUTE}(?:\s*,\s*{_ATTRIBUTE})*\Z")
         first = re.split(r"[\s,.]", only_list)[0].lower()
-        if first in map(str.lower, TABLES[kind]) or (first and (verb, kind) == ("unset", "server")):
+        is_known = first in map(str.lower, TABLES[kind]) or has_no_effect(kind, first)
+        if is_known or (first and verb == "unset" and kind in SINGLE):
             return []
     if names := scanner.take(_NAMES):
         return names.split(",")

@@ -21,7 +21,7 @@ _MAX_FILE = 8 * 1024 * 1024
 def read_import(words: tuple[str, ...], stdin: Iterator[str]) -> bytes:
     """The file's bytes. On standard input, base64 ends at an empty line."""
     _, encoding, path = words
-    if path in _STANDARD_STREAM:
+    if path in _STANDARD_STREAM or path.startswith("-."):  # `-.json` also gives a suffix
         text = "".join(takewhile(str.strip, stdin) if encoding == "base64" else stdin)
         if not text and not path:  # a forgotten file name must not empty the hook
             raise CommandError("nothing to import", "name a file, or give it on standard input")
@@ -46,7 +46,8 @@ def import_hook(engine: Client, name: str, words: tuple[str, ...], data: bytes) 
     text = data.decode("utf-8-sig", "surrogateescape")
     if part == "source":
         engine.call("import_hook", name=name, text=text)
-    elif text or engine.call("hook", name=name)["config"]:  # a dump has an empty one for none
+    elif text or path != "-" or engine.call("hook", name=name)["config"]:
+        # An empty one on standard input is how a dump says that there is none.
         engine.call("import_hook", name=name, text=text, suffix=os.path.splitext(path)[1])
 
 
@@ -70,7 +71,8 @@ def dump_contents(engine: Client, name: str) -> Iterator[str]:
     """The directives that import the hook's files again."""
     hook = engine.call("hook", name=name)
     for content_type, part in _PARTS.items():
-        yield f"import hook {name} {content_type} base64 -"
+        suffix = hook["config_suffix"] if part == "config" else ""
+        yield f"import hook {name} {content_type} base64 -{suffix}"
         if hook[part]:
             yield base64.b64encode(_bytes(hook[part])).decode()
         yield ""

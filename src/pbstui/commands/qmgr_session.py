@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
-from pbstui.commands import qmgr_hooks, qmgr_output
+from pbstui.commands import qmgr_hooks
 from pbstui.commands.destination import check_server, local_name
-from pbstui.commands.qmgr_grammar import Directive
+from pbstui.commands.qmgr_dump import dump, dump_server
+from pbstui.commands.qmgr_grammar import SINGLE, Directive
+from pbstui.commands.qmgr_listing import listing
 from pbstui.commands.tables import Status
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.settings import TABLES
@@ -18,9 +20,13 @@ _EVERY = ""  # the name that `@default` leaves
 
 
 class Session:
-    def __init__(self, engine: Client, report: Report) -> None:
+    """With `reads_file`, the directives may be a dump, which creates what is there already."""
+
+    def __init__(self, engine: Client, report: Report, reads_file: bool) -> None:
         self._engine = engine
         self._report = report
+        self._reads_file = reads_file
+        self._ignored: dict[str, dict[str, None]] = {}  # by kind, in order
         self._active: dict[str, tuple[str, ...]] = {}
 
     def execute(self, directive: Directive, data: bytes) -> int:
@@ -29,7 +35,7 @@ class Session:
         if verb == "active":
             return self._activate(directive)
         names = [self._local(kind, name) for name in directive.names or self._active.get(kind, ())]
-        if kind == "server" or (not names and verb in ("list", "print")):
+        if kind == "server" or (not names and (kind in SINGLE or verb in ("list", "print"))):
             names = [_EVERY]
         if not names:
             hint = f"name a {kind}, or use @default for all of them"
@@ -37,9 +43,15 @@ class Session:
             return 1
         if verb in ("list", "print"):
             return self._show(directive, names)
-        if _EVERY in names and kind != "server" and verb != "create":
+        if _EVERY in names and kind not in SINGLE and verb != "create":
             names = [status["name"] for status in self._engine.stream("list", kind=kind)]
         return self._each(kind, names, lambda name: self._change(directive, name, data))
+
+    def tell_ignored(self) -> None:
+        """Name the settings that have been passed over since the last call, each once."""
+        for kind, names in self._ignored.items():
+            self._report([], f"these {kind} settings have no effect here: {', '.join(names)}")
+        self._ignored.clear()
 
     def _local(self, kind: str, name: str) -> str:
         if kind == "server":
@@ -78,7 +90,18 @@ class Session:
         elif verb == "export":
             qmgr_hooks.export_hook(self._engine, name, words)
         else:
-            self._engine.call("manage", verb=verb, kind=kind, name=name, changes=changes)
+            is_bare = all(attribute in ("Mom", "Port") for attribute, _, _ in changes)
+            if verb == "create" and is_bare and self._reads_file and self._exists(kind, name):
+                verb = "set"  # which still refuses another Mom
+            reply = self._engine.call("manage", verb=verb, kind=kind, name=name, changes=changes)
+            for setting in reply["ignored"]:
+                self._ignored.setdefault(kind, {})[setting] = None
+
+    def _exists(self, kind: str, name: str) -> bool:
+        try:
+            return bool(name and self._fetch(kind, name))
+        except PbsError:
+            return False
 
     def _show(self, directive: Directive, names: list[str]) -> int:
         verb, kind = directive.verb, directive.kind
@@ -92,23 +115,16 @@ class Session:
         failed = self._each(kind, names, fetch)
         if verb == "list":
             for status in found:
-                _write(qmgr_output.listing(kind, status))
+                _write(listing(kind, status))
+        elif kind == "server" and not wanted:
+            _write(dump_server(self._engine))
         else:
-            if kind == "server" and not wanted:
-                for part in ("resource", "queue"):
-                    _write(self._dump(part, self._fetch(part, _EVERY, stored=True)))
-            _write(self._dump(kind, found, titled=kind != "resource" or names == [_EVERY]))
+            _write(dump(self._engine, kind, found, titled=kind != "resource" or names == [_EVERY]))
         return 1 if failed else 0
 
-    def _dump(self, kind: str, statuses: list[Status], titled: bool = True) -> Iterator[str]:
-        if statuses and titled:
-            yield from qmgr_output.section(kind)
-        for status in statuses:
-            yield from qmgr_output.dump(kind, status)
-            if kind == "hook":
-                yield from qmgr_hooks.dump_contents(self._engine, status["name"])
-
     def _fetch(self, kind: str, name: str, stored: bool = False) -> list[Status]:
+        if kind == "sched" and name not in (_EVERY, "default"):
+            raise PbsError(Code.INVALID_REQUEST, hint="there is one scheduler, named default")
         named = {"name": name} if name and kind != "server" else {}
         return list(self._engine.stream("list", kind=kind, stored=stored, **named))
 

@@ -39,7 +39,7 @@ SYNTAX = Syntax(
     Option("-q destination", "Queue"),
     Option("-r y|n", "Whether it may be run again"),
     Option("-s states", "Any of these states, such as QH"),
-    Option("-t which[op]date_time", "A time: a, c, e, m, q, s or t, as in -ts.gt.09251200"),
+    Option("-t which[op]date_time", "A time: a, c, e, g, m, q, s or t, as in -ts.gt.09251200"),
     Option("-T", "Subjobs instead of their arrays"),
     Option("-u user_list", "Owned by any of these users"),
     Option("-x", "Finished jobs too"),

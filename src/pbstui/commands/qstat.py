@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pbstui.commands.destination import about_destination, check_server, local_name
+from pbstui.commands.dsv_form import dsv_line
 from pbstui.commands.each_job import message_then_id, try_job
-from pbstui.commands.job_tables import AlternateTable, DefaultTable
-from pbstui.commands.json_form import JsonListing, wants_json
+from pbstui.commands.job_tables import AlternateTable, DefaultTable, start_order
+from pbstui.commands.json_form import JsonListing
 from pbstui.commands.long_form import long_form, with_dates
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
 from pbstui.commands.owners import owner_test
 from pbstui.commands.program import complain, run
 from pbstui.commands.queue_tables import limits_table, queue_table, server_table
+from pbstui.commands.tables import Status
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.client import Client
 
@@ -24,7 +27,10 @@ SYNTAX = Syntax(
     "Show jobs, queues (-Q, -q) or the server (-B).",
     "[job_identifier | queue | @server ...]",
     Option("-f", "Every attribute"),
-    Option("-F json", "With -f: as JSON"),
+    Option("-F json|dsv", "With -f: as JSON, or a line each with | between the attributes"),
+    Option("-D delimiter", "With -F dsv: what to use instead of |"),
+    Option("-E", "Show the named jobs by rising id"),
+    Option("-p", "Percent done, instead of the time used"),
     Option("-J", "Only arrays; with -t, only subjobs"),
     Option("-t", "Subjobs too"),
     Option("-w", "Wide columns; with -f, no folding"),
@@ -33,6 +39,7 @@ SYNTAX = Syntax(
     Option("-H", "Like -a, only finished jobs"),
     Option("-i", "Like -a, only queued, held and waiting jobs"),
     Option("-r", "Like -a, only running and suspended jobs"),
+    Option("-T", "Like -a, with estimated start times, and in their order"),
     Option("-u user_list", "Like -a, only these users' jobs"),
     Option("-n", "Like -a, with each job's hosts"),
     Option("-s", "Like -a, with each job's comment"),
@@ -40,11 +47,12 @@ SYNTAX = Syntax(
     Option("-Q", "Queues, with their jobs counted by state"),
     Option("-q", "Queues, with their limits"),
     Option("-B", "The server"),
+    hints=dict.fromkeys("GM", "sizes are shown in the unit that fits; -f gives them exactly"),
 )
 
 Job = dict[str, Any]
 
-_ALTERNATE = "aHirnsu"
+_ALTERNATE = "aHirnsTu"
 _STATES = {"H": "FX", "i": "QHW", "r": "RS"}
 
 
@@ -68,8 +76,24 @@ def _check(arguments: Arguments) -> None:
     arguments.at_most_one("qf")
     if "1" in arguments and not arguments.among("ns"):
         raise UsageError("conflicting options.", "-1 goes with -n or -s")
-    if wants_json(arguments) and "f" not in arguments:
-        raise UsageError("conflicting options.", "-F json goes with -f")
+    for letter in arguments.among(_ALTERNATE + "QqB"):
+        arguments.at_most_one("p" + letter)
+    if "F" in arguments and _format(arguments) not in ("json", "dsv"):
+        raise UsageError(f"illegal -F value {arguments.last('F')}", "expected json or dsv")
+    if "F" in arguments and "f" not in arguments:
+        raise UsageError("conflicting options.", f"-F {_format(arguments)} goes with -f")
+    if "D" in arguments and not (_format(arguments) == "dsv" and arguments.last("D")):
+        raise UsageError("conflicting options.", "-D takes some characters, and goes with -F dsv")
+
+
+def _format(arguments: Arguments) -> str:
+    return arguments.last("F").lower()
+
+
+def _in_full(arguments: Arguments, heading: str, attributes: Status) -> list[str]:
+    if _format(arguments) == "dsv":
+        return [dsv_line(heading, attributes, arguments.last("D", "|"))]
+    return long_form(heading, attributes, fold="w" not in arguments)
 
 
 def _show_jobs(engine: Client, arguments: Arguments) -> int:
@@ -86,7 +110,10 @@ def _show_jobs(engine: Client, arguments: Arguments) -> int:
                 write(job)
 
         status = 0
-        for operand in arguments.operands or [""]:
+        operands = (
+            sorted(arguments.operands, key=_number) if "E" in arguments else arguments.operands
+        )
+        for operand in operands or [""]:
             if operand[:1].isdigit():
                 status = try_job(engine, operand, show_job, _wording) or status
             else:
@@ -95,32 +122,47 @@ def _show_jobs(engine: Client, arguments: Arguments) -> int:
         return status
 
 
+def _number(operand: str) -> int:
+    digits = re.match("[0-9]{1,15}", operand)
+    return int(digits[0]) if digits else 0
+
+
 @contextmanager
 def _job_writer(
     engine: Client, arguments: Arguments
 ) -> Iterator[tuple[Callable[[Job], object], dict[str, list[str]]]]:
     """What writes one job, and the part of a request that names the attributes it needs."""
-    if wants_json(arguments):
+    if _format(arguments) == "json":
         with JsonListing(engine, "Jobs") as listing:
             yield lambda job: listing.add(job.pop("id"), with_dates(job)), {}
     elif "f" in arguments:
-        fold = "w" not in arguments
-        yield lambda job: _write(long_form(f"Job Id: {job.pop('id')}", with_dates(job), fold)), {}
+        yield (
+            lambda job: _write(_in_full(arguments, f"Job Id: {job.pop('id')}", with_dates(job))),
+            {},
+        )
     else:
         table = _table(engine, arguments)
         header = table.header()  # used up by the first job, so that no jobs means no output
-        yield lambda job: _write([*header, *table.lines(job)]), {"names": table.names}
+        to_sort: list[Job] = []
+
+        def write(job: Job) -> None:
+            _write([*header, *table.lines(job)])
+
+        yield to_sort.append if "T" in arguments else write, {"names": table.names}
+        for job in sorted(to_sort, key=start_order):
+            write(job)
 
 
 def _table(engine: Client, arguments: Arguments) -> DefaultTable | AlternateTable:
     if not arguments.among(_ALTERNATE):
-        return DefaultTable(wide="w" in arguments)
+        return DefaultTable(wide="w" in arguments, progress="p" in arguments)
     return AlternateTable(
         engine.call("about")["server"],
         wide="w" in arguments,
         hosts="n" in arguments,
         comment="s" in arguments,
         one_line="1" in arguments,
+        estimates="T" in arguments,
     )
 
 
@@ -176,14 +218,13 @@ def _show_settings(engine: Client, arguments: Arguments) -> int:
         else:
             status = _try_queue(fetch, local_name(engine, operand)) or status
     section = "Server" if "B" in arguments else "Queue"
-    if wants_json(arguments):
+    if _format(arguments) == "json":
         with JsonListing(engine, section) as listing:
             for item in found:
                 listing.add(item.pop("name"), item)
     elif "f" in arguments:
         for item in found:
-            heading = f"{section}: {item.pop('name')}"
-            _write(long_form(heading, item, fold="w" not in arguments))
+            _write(_in_full(arguments, f"{section}: {item.pop('name')}", item))
     elif "B" in arguments:
         _write(server_table(found))
     elif found and "Q" in arguments:
