@@ -2,8 +2,9 @@
 
 import os
 import random
-import signal
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -40,10 +41,6 @@ def submit(site, script, **attributes):
     return site.submit(script, Output_Path="/dev/null", Join_Path="oe", **attributes)
 
 
-def agent_pid(site):
-    return int((site.home / "nodes/n1/agent.lock").read_text())
-
-
 def test_the_syntax():
     items = parse_staging(r"a@b@head:/x:y@z, c\,d@n1.lab:e")
     assert items == [("a@b", "head", "/x:y@z"), ("c,d", "n1.lab", "e")]
@@ -70,21 +67,21 @@ def test_a_folder_goes_in_and_out_and_leaves_nothing_on_the_node(site, store):
 
 def test_only_spare_copies_are_removed(site, store):
     """Not the stored file itself, nor one that is changed, older than the job, or still in use."""
-    work, before = site.work, tree(store)
+    work, before = site.work, tree(store / "set")
     (work / "old").write_text("old")
     until(lambda: int(time.time()) > (work / "old").stat().st_ctime + 0.1)
     shared = f"{work}/shared@head:{store}/set/big"
     other = submit(site, WAIT, stagein=shared)
     site.running(other)
     stagein = f"{shared},{work}/changed@head:{store}/set/big,{store}/set@head:{store}/set"
-    stageout = f"{work}/old@head:{work}/copy,{work}/own@head:{work}/own,{work}/last@head:{work}/end"
+    stageout = f"{work}/old@head:{store},{work}/own@head:{work}/own,{work}/last@head:{store}"
     script = "echo more >> changed; echo mine > own; touch last"
     assert site.finished(submit(site, script, stagein=stagein, stageout=stageout))[
         "Stageout_status"
     ]
     until(lambda: not (work / "last").exists())
-    assert sorted(os.listdir(work)) == ["changed", "copy", "end", "old", "own", "shared"]
-    assert tree(store) == before
+    assert sorted(os.listdir(work)) == ["changed", "old", "own", "shared"]
+    assert tree(store / "set") == before
 
 
 def test_a_failed_stage_in_leaves_the_job_waiting(site, store):
@@ -189,10 +186,24 @@ def test_qdel_ends_a_stage_in(site, store):
         huge.truncate(1 << 36)
     job = submit(site, "touch ran", stagein=f"{site.work}/in@head:{store}/huge")
     until(lambda: os.listdir(site.work))
-    os.kill(agent_pid(site), signal.SIGKILL)
     site.ok("qdel", job)
     assert "Exit_status" not in site.finished(job)
-    assert not (site.work / "ran").exists()
+    until(lambda: not os.listdir(site.work))
+
+
+def test_a_private_sandbox_is_filled_and_stays_only_if_it_holds_the_only_copy(site, store):
+    jobdirs = []
+    for target in ("result", "set/big/result"):
+        paths = {"stagein": f".@head:{store}/set", "stageout": f"out@head:{store}/{target}"}
+        job = submit(site, "cd $PBS_JOBDIR; 'set/run me' > out", sandbox="PRIVATE", **paths)
+        jobdirs.append(Path(site.finished(job)["jobdir"]))
+    cleared, kept = jobdirs
+    try:
+        until(lambda: not cleared.exists() and not (kept / "set").exists())
+        assert site.history(job, "undelivered")[0]["data"]["path"] == f"{kept}/out"
+        assert (store / "result").read_text() == (kept / "out").read_text() == "ran\n"
+    finally:
+        shutil.rmtree(kept)
 
 
 @pytest.mark.nodes(2)

@@ -23,11 +23,11 @@ class Nodes:
         self.drop_at = None
 
     async def ask(self, node, order):
-        self.orders.append((node, order))
+        self.orders.append((node, order.get("errand", order)))
+        if order["op"] == "use_file":
+            return {"result": {}}
         if order["offset"] == self.drop_at:
             raise LinkError("dropped")
-        if order["op"] == "write_file":
-            return {}
         if order["job"] not in self.spool:
             raise RefusedError("no such run")
         data = self.spool[order["job"]][order["offset"] :][: order["size"]]
@@ -56,7 +56,7 @@ async def delivery(nodes):
 async def test_small_and_discarded_output_needs_no_round_trip(nodes, delivery, tmp_path):
     await delivery.deliver(nodes.parcel(tmp_path / "out", b"hello"))
     await delivery.deliver(nodes.parcel(os.devnull, BIG))
-    assert await delivery.read(ME, str(tmp_path / "out"), -2, 9) == (b"lo", 5)
+    assert await delivery.on(None).read(ME, str(tmp_path / "out"), -2, 9) == (b"lo", 5)
     assert nodes.orders == []
 
 

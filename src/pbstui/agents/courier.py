@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import socket
 import sys
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,21 +33,31 @@ class _WorkerLostError(CourierError):
     pass
 
 
-class Couriers:
-    def __init__(self) -> None:
-        self._on_duty: dict[str, _Worker] = {}
-        self._shifts: set[asyncio.Task[None]] = set()
+class FileAccess(ABC):
+    """The files of one host."""
+
+    @abstractmethod
+    async def ask(self, user: str, request: Frame) -> Frame:
+        """Run the function of `courier_errands` that `op` names, with the other keys."""
 
     async def write(self, user: str, path: str, offset: int, data: bytes, umask: int) -> None:
         """Offset 0 creates or empties the file. Past its end, the data goes at the end."""
         request = {"op": "write", "path": path, "offset": offset, "umask": umask}
-        await self._ask(user, {**request, "data": base64.b64encode(data).decode()})
+        await self.ask(user, {**request, "data": base64.b64encode(data).decode()})
 
     async def read(self, user: str, path: str, offset: int, size: int) -> tuple[bytes, int]:
         """At most `size` bytes, and the file's length. A negative offset counts from the end."""
         size = min(size, MAX_FRAME // 2)
-        reply = await self._ask(user, {"op": "read", "path": path, "offset": offset, "size": size})
+        reply = await self.ask(user, {"op": "read", "path": path, "offset": offset, "size": size})
         return base64.b64decode(reply["data"]), reply["total"]
+
+
+class Couriers(FileAccess):
+    """The files of this machine."""
+
+    def __init__(self) -> None:
+        self._on_duty: dict[str, _Worker] = {}
+        self._shifts: set[asyncio.Task[None]] = set()
 
     async def close(self) -> None:
         """End the workers. Calls that still wait are cancelled, since their files did not fail."""
@@ -57,7 +68,7 @@ class Couriers:
             shift.cancel()
         await asyncio.gather(*self._shifts, return_exceptions=True)
 
-    async def _ask(self, user: str, request: Frame) -> Frame:
+    async def ask(self, user: str, request: Frame) -> Frame:
         try:
             return await self._worker(user).ask(request)
         except _WorkerLostError:  # as when an epilogue kills all of a user's processes

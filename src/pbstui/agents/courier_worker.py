@@ -6,22 +6,18 @@ on a socket, which unlike a pipe cannot be opened by a path such as /dev/stdout.
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
 import pwd
 import socket
-import stat
 import threading
 from typing import TYPE_CHECKING
 
+from pbstui.agents.courier_errands import ERRANDS
 from pbstui.protocol.frames import pack, read_frame
 
 if TYPE_CHECKING:
     from pbstui.protocol.frames import Frame
-
-# Never wait for the other end of a FIFO, and never take on a terminal.
-_CAREFULLY = os.O_NONBLOCK | os.O_NOCTTY
 
 
 def work(user: str, descriptor: str) -> None:
@@ -59,37 +55,11 @@ def _become(user: str) -> str:
 
 
 def _perform(request: Frame) -> Frame:
-    path = request["path"]
+    arguments = {name: value for name, value in request.items() if name not in ("op", "ask")}
     try:
-        if request["op"] == "read":
-            return _read(path, request["offset"], request["size"])
-        _write(path, request["offset"], base64.b64decode(request["data"]), request["umask"])
-    except (OSError, ValueError, OverflowError) as error:
-        return {"error": f"{path}: {getattr(error, 'strerror', None) or error}"}
-    return {}
-
-
-def _write(path: str, offset: int, data: bytes, umask: int) -> None:
-    flags = os.O_WRONLY | os.O_CREAT | _CAREFULLY | (0 if offset else os.O_TRUNC)
-    with open(os.open(path, flags, 0o666 & ~umask), "wb") as file:
-        found = os.fstat(file.fileno())
-        if not stat.S_ISREG(found.st_mode):
-            os.set_blocking(file.fileno(), True)
-            file.write(data)
-        elif data:
-            file.seek(min(offset, found.st_size))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())  # the node's copy is deleted next
-
-
-def _read(path: str, offset: int, size: int) -> Frame:
-    descriptor = os.open(path, os.O_RDONLY | _CAREFULLY)
-    try:
-        total = os.fstat(descriptor).st_size  # 0 for a device or a FIFO, which is never read
-        start = max(0, total + offset) if offset < 0 else offset
-        size = min(size, total - start)
-        data = os.pread(descriptor, size, start) if size > 0 else b""
-    finally:
-        os.close(descriptor)
-    return {"data": base64.b64encode(data).decode(), "total": total}
+        return ERRANDS[request["op"]](**arguments)
+    except (OSError, ValueError, OverflowError, RecursionError) as error:
+        # A draft's name would mean nothing to the user.
+        culprit = None if "draft" in request else getattr(error, "filename", None)
+        cause = getattr(error, "strerror", None) or error
+        return {"error": f"{culprit or request['path']}: {cause}"}

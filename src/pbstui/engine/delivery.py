@@ -7,9 +7,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from pbstui.agents.courier import CourierError, Couriers
+from pbstui.agents.courier import CourierError, Couriers, FileAccess
 from pbstui.engine.links import Links, RefusedError
 from pbstui.protocol.agent import Output, Stream
+from pbstui.protocol.frames import Frame
 
 CHUNK = 512 * 1024
 # For each user and node. This bounds the engine's memory, and leaves a link room for reports.
@@ -44,24 +45,28 @@ class Delivery:
         if parcel.path == os.devnull:
             return
         # Jobs that share a path take turns, so that the file is one job's output and no mixture.
-        async with self._gate((parcel.user, parcel.host, parcel.path), 1):
+        async with self.gate((parcel.user, parcel.host, parcel.path), 1):
             try:
                 if (data := parcel.output["data"]) is not None:
                     await self._write(parcel, 0, base64.b64decode(data))
                 else:
-                    async with self._gate((parcel.user, parcel.node), _STREAMS_AT_ONCE):
+                    async with self.place(parcel.user, parcel.node):
                         await self._stream(parcel)
             except RefusedError as error:
                 raise CourierError(str(error)) from None
 
-    async def read(self, user: str, path: str, offset: int, size: int) -> tuple[bytes, int]:
-        """Part of a file on this machine, read with the user's rights, and its whole length."""
-        return await self._couriers.read(user, path, offset, size)
+    def on(self, host: str | None) -> FileAccess:
+        """The files of a node, or with None of this machine. A node's can raise `LinkError`."""
+        return self._couriers if host is None else _NodeFiles(self._links, host)
+
+    def place(self, user: str, node: str) -> asyncio.Semaphore:
+        """To be held while a stream goes to or from the node."""
+        return self.gate((user, node), _STREAMS_AT_ONCE)
 
     async def close(self) -> None:
         await self._couriers.close()
 
-    def _gate(self, key: Hashable, width: int) -> asyncio.Semaphore:
+    def gate(self, key: Hashable, width: int) -> asyncio.Semaphore:
         return self._gates.setdefault(key, asyncio.Semaphore(width))
 
     async def _stream(self, parcel: Parcel) -> None:
@@ -79,9 +84,16 @@ class Delivery:
 
     async def _write(self, parcel: Parcel, position: int, data: bytes) -> None:
         offset = parcel.offset + position
-        if parcel.host is None:
-            await self._couriers.write(parcel.user, parcel.path, offset, data, parcel.umask)
-        else:
-            file = {"user": parcel.user, "path": parcel.path, "umask": parcel.umask}
-            part = {"offset": offset, "data": base64.b64encode(data).decode()}
-            await self._links.ask(parcel.host, {"op": "write_file", **file, **part})
+        await self.on(parcel.host).write(parcel.user, parcel.path, offset, data, parcel.umask)
+
+
+class _NodeFiles(FileAccess):
+    def __init__(self, links: Links, node: str) -> None:
+        self._links, self._node = links, node
+
+    async def ask(self, user: str, request: Frame) -> Frame:
+        order = {"op": "use_file", "user": user, "errand": request}
+        try:
+            return (await self._links.ask(self._node, order))["result"] or {}
+        except RefusedError as error:
+            raise CourierError(str(error)) from None

@@ -40,8 +40,8 @@ def deleted(step: Step, job: Job) -> None:
         trouble(step, job, f"Job to be deleted at request of {step.actor.who or step.actor.via}")
 
 
-def files_left(step: Step, job: Job, node: str, details: str) -> None:
-    trouble(step, job, f"Post job file processing error; job {job.id} on host {node}", details)
+def files_left(step: Step, job: Job, node: str, *details: str) -> None:
+    trouble(step, job, f"Post job file processing error; job {job.id} on host {node}", *details)
 
 
 def trouble(step: Step, job: Job, *lines: str) -> None:

@@ -39,10 +39,10 @@ def writer(cluster: Cluster, host: str) -> str | None:
 
 def destination(cluster: Cluster, job: Job, stream: Stream) -> tuple[str | None, str]:
     """The host, which is None for the head node, and the path."""
-    if job.run and stream in job.run.direct:
-        # Once the run is over, the node may be away while the file is still within reach.
-        if job.is_active or "d" not in str(job["Keep_Files"]):
-            return writer(cluster, job.run.primary), job.run.direct[stream]
+    run = job.run
+    # What -k d wrote is within reach at its path, even when the node no longer is.
+    if run and stream in run.direct and (job.is_active or "d" not in str(job["Keep_Files"])):
+        return writer(cluster, run.primary), run.direct[stream]
     host, _, path = str(job[STREAM_PATHS[stream]]).partition(":")
     return writer(cluster, host), path
 
