@@ -51,7 +51,8 @@ class Job:
         return self
 
     def send(self, op, **fields):
-        self.engine.send(op=op, **self.key, **fields)
+        usual = {"stop": {"reason": ""}, "forget": {"staged_out": False}}.get(op, {})
+        self.engine.send(op=op, **self.key, **usual | fields)
 
     def update(self, status=None, **terms):
         self.order["terms"].update(terms)

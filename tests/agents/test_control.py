@@ -135,7 +135,7 @@ def test_a_sister_waits_until_it_is_stopped(engine):
 
 
 def test_a_run_that_is_unknown_is_reported_as_ended(engine):
-    engine.send(op="stop", job="9.head", run=1, how="kill")
+    engine.send(op="stop", job="9.head", run=1, how="kill", reason="")
     assert end_of(engine.expect("report")) == ("lost", Exit.NODE_RESTARTED)
 
 

@@ -142,10 +142,13 @@ def test_the_agent_ends_and_leaves_nothing(engine, how):
 
 
 def test_files_are_written_for_the_engine(engine, scratch):
-    order = {"op": "write_file", "user": ME.pw_name, "offset": 0, "data": "aGk=", "umask": 0o77}
-    assert "error" not in engine.ask(**order, path=str(scratch / "file"))
+    def write(name):
+        errand = {"op": "write", "path": f"{scratch}/{name}", "offset": 0, "data": "aGk="}
+        return engine.ask(op="use_file", user=ME.pw_name, errand={**errand, "umask": 0o77})
+
+    assert "error" not in write("file")
     assert (scratch / "file").read_text() == "hi"
-    assert "No such file" in engine.ask(**order, path=str(scratch / "no/file"))["error"]
+    assert "No such file" in write("no/file")["error"]
 
 
 def test_the_agent_runs_under_python_3_9(idle_engine, python39, scratch):

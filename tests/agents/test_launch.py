@@ -40,6 +40,8 @@ def test_the_environment_is_the_jobs_own(engine):
         "PATH": f"{engine.folder}/bin:/usr/local/bin:/usr/bin:/bin",
         "ENVIRONMENT": "BATCH",
         "PBSTUI_HOME": str(engine.folder),
+        "PBSTUI_RUN": "1",
+        "CUDA_VISIBLE_DEVICES": "",
         "PBS_ENVIRONMENT": "PBS_BATCH",
         "PBS_JOBID": "1.head",
         "PBS_JOBNAME": "test",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import grp
 import os
 import pwd
 from typing import NamedTuple
@@ -47,6 +48,18 @@ class Accounts:
             self._recent[name] = loop.run_in_executor(None, self._look_up, name)
             loop.call_later(_FRESH_SECONDS, self._recent.pop, name)
         return await asyncio.shield(self._recent[name])
+
+    async def in_group(self, account: Account, group: str) -> Account:
+        """The account with one of its own groups as the primary one."""
+        try:
+            gid = (await asyncio.to_thread(grp.getgrnam, group)).gr_gid
+        except KeyError:
+            raise AccountError(f"there is no group {group} on {self._node}") from None
+        if gid not in account.groups:
+            raise AccountError(f"{account.name} is not in group {group} on {self._node}")
+        if os.geteuid() != 0 and gid != os.getegid():
+            raise AccountError(f"the agent on {self._node} must be root to use group {group}")
+        return account._replace(gid=gid)
 
     def _look_up(self, name: str) -> Account:
         try:

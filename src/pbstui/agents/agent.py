@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import contextlib
 import logging
 import os
@@ -11,9 +10,11 @@ import signal
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from pbstui.agents import spawning
 from pbstui.agents.accounts import Accounts, user_name
 from pbstui.agents.callers import Callers
 from pbstui.agents.courier import CourierError, Couriers
+from pbstui.agents.gpus import Gpus, count_gpus
 from pbstui.agents.host import LoadGauge, boot_id, host_resources
 from pbstui.agents.link import Link
 from pbstui.agents.node_hooks import PERIODIC, NodeHooks
@@ -41,9 +42,11 @@ class Agent:
         self._account = user_name(os.geteuid())
         self._startup: asyncio.Task[None] | None = None
         self._errands: set[asyncio.Task[None]] = set()
-        self.runs = Runs(
-            Node(name, folder, boot_id(), Accounts(name), self._hooks, shepherds, self._announce)
+        self._boot, self._gpus = boot_id(), count_gpus()
+        node = Node(
+            name, folder, self._boot, Accounts(name), self._hooks, shepherds, Gpus(), self._announce
         )
+        self.runs = Runs(node, refused=self.report_load)
         self.callers = Callers()
         self.retiring = asyncio.Event()
         self._handlers: dict[str, Callable[[Link, Any], None]] = {
@@ -52,9 +55,11 @@ class Agent:
             "update": self._update,
             "stop": self._stop,
             "signal": self._signal,
+            "message": self._message,
+            "task": lambda link, order: self._spawn(self._serve_task(link, order)),
             "forget": self._forget,
             "read_output": self._read_output,
-            "write_file": lambda link, order: self._spawn(self._write_file(link, order)),
+            "use_file": lambda link, order: self._spawn(self._use_file(link, order)),
             "acknowledge": lambda _, order: self._notices.acknowledge(order["serial"]),
             "reply": lambda _, order: self.callers.reply(order["caller"], order["frame"]),
             "retire": lambda *_: self.retiring.set(),
@@ -79,8 +84,10 @@ class Agent:
 
     def report_load(self) -> None:
         link = self._link
-        if link and link.is_ready and not link.is_backed_up and (load := self._load.news()):
-            link.send(load)
+        if link and link.is_ready:
+            trouble = self.runs.trouble()
+            if (trouble or not link.is_backed_up) and (load := self._load.news(trouble)):
+                link.send(load)
 
     async def close(self) -> None:
         """Kill every job, and leave no process."""
@@ -101,7 +108,7 @@ class Agent:
             "op": "hello",
             "identity": self._notices.identity,
             "account": self._account,
-            "resources": host_resources(),
+            "resources": host_resources(self._gpus),
             "undelivered": self.runs.undelivered,
         }
 
@@ -132,7 +139,7 @@ class Agent:
     async def _become_ready(self, link: Link, startup: asyncio.Task[None]) -> None:
         await asyncio.wait([startup])
         if not link.is_ready:
-            link.ready(self.runs.known())
+            link.ready(self.runs.known(), self._boot)
         self._hooks.schedule_periodic(self._run_periodic_hook)
 
     async def _run_startup_hooks(self) -> None:
@@ -143,6 +150,7 @@ class Agent:
         runs = [run for run in self.runs.known() if run.is_running]
         event = self._hooks.event(PERIODIC, [run.record.job for run in runs if run.record.primary])
         event["job_list"] = [run.status_for_hooks() for run in runs]
+        event["output_files"] = {r.record.job: r.output_files() for r in runs if r.record.primary}
         for outcome in await self._hooks.run([hook], event):
             for run in runs:
                 if run.is_running:  # or else its epilogue has the last word
@@ -163,15 +171,39 @@ class Agent:
         elif run.record.ended:
             link.announce(run)
         else:
-            run.stop(order["how"])
+            run.stop(order["how"], order["reason"])
 
     def _signal(self, link: Link, order: protocol.Signal) -> None:
         if run := self.runs.find(order):
             run.signal(signal.Signals[order["signal"]])
 
+    def _message(self, link: Link, order: protocol.Message) -> None:
+        answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}
+        run = self.runs.find(order)
+        try:
+            if not run or run.record.ended:
+                raise OSError("the job has ended")
+            for stream in set(map(run.record.destination, order["streams"])):
+                run.spool.append(stream, order["text"])
+        except (OSError, ValueError) as error:
+            answer["error"] = f"cannot write on {self._name}: {error}"
+        link.send(answer)
+
+    async def _serve_task(self, link: Link, order: protocol.TaskRequest) -> None:
+        answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}
+        try:
+            if not (run := self.runs.find(order)):
+                raise spawning.TaskError(f"the job has ended on {self._name}")
+            answer["result"] = await spawning.serve(run, order["task"], order["request"])
+        except spawning.NotYetError:
+            answer["result"] = None
+        except (spawning.TaskError, OSError) as error:
+            answer["error"] = str(error)
+        link.send(answer)
+
     def _forget(self, link: Link, order: protocol.Forget) -> None:
         if run := self.runs.find(order):
-            run.forget(order["keep"])
+            run.forget(order["keep"], order["staged_out"])
 
     def _read_output(self, link: Link, order: protocol.ReadOutput) -> None:
         answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}
@@ -185,13 +217,10 @@ class Agent:
             answer["error"] = f"{self._name} has no record of the job"
         link.send(answer)
 
-    async def _write_file(self, link: Link, order: protocol.WriteFile) -> None:
+    async def _use_file(self, link: Link, order: protocol.UseFile) -> None:
         answer: protocol.Answer = {"op": "answer", "ask": order["ask"]}
-        data = base64.b64decode(order["data"])
         try:
-            await self._couriers.write(
-                order["user"], order["path"], order["offset"], data, order["umask"]
-            )
+            answer["result"] = await self._couriers.ask(order["user"], order["errand"])
         except CourierError as error:
             answer["error"] = str(error)
         link.send(answer)

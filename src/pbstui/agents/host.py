@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from pbstui.model.sizes import format_size
@@ -10,6 +11,7 @@ from pbstui.protocol.agent import Load, Usage
 _MEGABYTE = 1024 * 1024
 _CPU_STEP = 5  # percent of a core
 _MEM_STEP = 0.01  # of the machine's memory
+_SPARE_BYTES, _SPARE_FILES = 32 * _MEGABYTE, 32
 
 
 def boot_id() -> str:
@@ -17,9 +19,22 @@ def boot_id() -> str:
         return file.read().strip()
 
 
-def host_resources() -> Usage:
+def host_resources(gpus: int) -> Usage:
     ncpus = len(os.sched_getaffinity(0))
-    return {"ncpus": ncpus, "mem": format_size(_memory()[0]), "arch": "linux"}
+    resources: Usage = {"ncpus": ncpus, "mem": format_size(_memory()[0]), "arch": "linux"}
+    return {**resources, "ngpus": gpus} if gpus else resources
+
+
+def lack_of_room(*folders: str) -> str:
+    """Which of the folders is too full for a new job, if any is."""
+    for folder in folders:
+        with contextlib.suppress(OSError):  # the start itself tells of a folder that is missing
+            disk = os.statvfs(folder)
+            spare = min(_SPARE_BYTES, disk.f_blocks * disk.f_frsize // 20)
+            has_files = not disk.f_files or disk.f_favail >= _SPARE_FILES
+            if disk.f_bavail * disk.f_frsize < spare or not has_files:
+                return f"No space left in {folder}"
+    return ""
 
 
 class LoadGauge:
@@ -27,25 +42,26 @@ class LoadGauge:
 
     def __init__(self) -> None:
         self._ticks = _cpu_ticks()
-        self._told: tuple[int, int] | None = None
+        self._told: tuple[int, int, str] | None = None
 
     def reset(self) -> None:
         self._told = None
 
-    def news(self) -> Load | None:
+    def news(self, trouble: str) -> Load | None:
         (busy_before, all_before), self._ticks = self._ticks, _cpu_ticks()
         share = (self._ticks[0] - busy_before) / max(1, self._ticks[1] - all_before)
         percent = max(0, round(100 * share * (os.cpu_count() or 1)))
         total, in_use = _memory()
         if (
             self._told
+            and trouble == self._told[2]
             and abs(percent - self._told[0]) < _CPU_STEP
             and abs(in_use - self._told[1]) < total * _MEM_STEP
         ):
             return None
-        self._told = percent, in_use
+        self._told = percent, in_use, trouble
         mem = format_size(in_use // _MEGABYTE * _MEGABYTE)
-        return {"op": "load", "cpupercent": percent, "mem": mem}
+        return {"op": "load", "cpupercent": percent, "mem": mem, "trouble": trouble}
 
 
 def _cpu_ticks() -> tuple[int, int]:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import signal
 import time
 
 from pbstui.agents.accounts import Account, AccountError
+from pbstui.agents.gpus import wanted_gpus
 from pbstui.agents.launch import Launch, plan_launch
+from pbstui.agents.places import furnish, vacate
 from pbstui.agents.run import Run
-from pbstui.agents.spool import unique_name
+from pbstui.agents.sandbox import job_folder
+from pbstui.agents.spawning import adopt_tasks, end_tasks
 from pbstui.agents.task import Sample, Task
-from pbstui.agents.tmpdirs import make_tmpdir, remove_tmpdir
 from pbstui.agents.verdicts import Decision
 from pbstui.model.states import Exit
 
@@ -45,11 +48,14 @@ async def _start(run: Run) -> None:
         await _lose(run)
     if record.launched or _is_called_off(run):
         return
-    record.begun = await run.run_hooks("execjob_begin")
+    if wanted_gpus(record) and not record.gpus:
+        await node.gpus.assign(record, node.hooks.offered("ngpus"))
+        run.spool.save(record, "gpus")
+    record.begun = not await run.run_hooks("execjob_begin")
     if _is_called_off(run):
         return
-    owner = await node.accounts.find(record.terms["status"]["euser"])
-    record.jobdir = owner.home
+    owner = await run.owner()
+    record.jobdir = job_folder(record, owner)
     if record.primary:
         await _start_primary(run, owner)
     elif await _passes(run, "execjob_prologue"):
@@ -69,21 +75,15 @@ async def _passes(run: Run, event: str, launch: Launch | None = None) -> bool:
 
 async def _start_primary(run: Run, owner: Account) -> None:
     record, spool, node = run.record, run.spool, run.node
-    if record.tmpdir:  # from an attempt that the agent's death cut short
-        await remove_tmpdir(record.tmpdir)
-    record.tmpdir = f"/var/tmp/pbs.{unique_name(record.job)}"
-    spool.save(record, "tmpdir", "begun", "jobdir")
-    make_tmpdir(record.tmpdir, owner)
+    await furnish(run, owner)
+    await run.await_files()
     if not await _passes(run, "execjob_prologue"):
         return
-    launch = plan_launch(record, spool, owner, node.name, node.folder)
+    launch = plan_launch(record, spool, owner, node)
     if not await _passes(run, "execjob_launch", launch):
         return
     if not record.program:
         owner.own(spool.script)
-    if record.terms["status"].get("Rerunable") == "False":
-        # Any other job runs again after a power cut, whether or not its record survives.
-        await asyncio.to_thread(spool.flush)
     await _launch(run, launch)
 
 
@@ -118,16 +118,17 @@ async def _await_launch(run: Run, task: Task) -> None:
 
 
 async def _watch(run: Run) -> None:
+    adopt_tasks(run)
     run.mark_running()
     stopper = asyncio.create_task(_stop_when_told(run))
     if run.task and (result := await run.task.result()):
-        run.mark_exited(result.usage, result.at)
+        run.limits.check_kills()
         run.decide(Decision("done", result.status, ""))
-    elif run.task or run.has_rebooted:
-        run.mark_exited(Sample(), time.monotonic())
-        await _lose(run)
+        await end_tasks(run)
+        run.mark_exited(result.usage, result.at)
     else:
-        await stopper
+        await (_lose(run) if run.task or run.has_rebooted else stopper)
+        await end_tasks(run)
         run.mark_exited(Sample(), time.monotonic())
     run.stopping.set()
     await stopper
@@ -139,8 +140,11 @@ async def _stop_when_told(run: Run) -> None:
         await run.stopping.wait()
     if run.is_running and record.stop == "kill":
         await run.run_hooks("execjob_preterm")
-    if run.is_running and run.task:
-        run.task.terminate(record.terms["kill_delay"] if record.keep is None else 0)
+    if run.is_running:
+        for task in run.all_tasks:
+            task.terminate(record.terms["kill_delay"] if record.keep is None else 0)
+        if record.is_interactive and run.task:
+            run.task.signal(signal.SIGHUP)  # a shell at its prompt ignores SIGTERM
 
 
 async def _lose(run: Run) -> None:
@@ -158,11 +162,10 @@ async def _wind_up(run: Run) -> None:
     if record.primary and not record.launched:
         fail_to_start(run, "it was stopped first")
     # An epilogue undoes a prologue, so it follows one that has refused the job too.
-    reached_prologue = bool(record.jobdir)
+    reached_prologue = record.jobdir and not record.terms.get("awaits_files")
     if reached_prologue and (record.stop != "abort" or record.session):
         await run.run_hooks("execjob_epilogue")
     if record.begun:
         await run.run_hooks("execjob_end")
-    if record.tmpdir:
-        await remove_tmpdir(record.tmpdir)
+    await vacate(run)
     run.mark_ended()

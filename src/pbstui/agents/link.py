@@ -38,9 +38,10 @@ class Link:
             async with self._draining:
                 await self._writer.drain()
 
-    def ready(self, runs: Iterable[Run]) -> None:
+    def ready(self, runs: Iterable[Run], boot: str) -> None:
         self._changed.clear()
-        self.send(*self._new_notices(), {"op": "ready", "reports": [run.report() for run in runs]})
+        reports = [run.report() for run in runs]
+        self.send(*self._new_notices(), {"op": "ready", "reports": reports, "boot": boot})
         self.is_ready = True
 
     def announce(self, run: Run | None = None) -> None:

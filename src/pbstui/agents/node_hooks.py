@@ -40,6 +40,11 @@ class NodeHooks:
             except OSError as error:
                 log.warning("cannot store the hooks: %s", error)
 
+    def offered(self, resource: str) -> int:
+        """How many of a counted resource this host's vnodes have."""
+        name = f"resources_available.{resource}"
+        return sum(int(vnode.get(name, 0)) for vnode in self._configuration["vnodes"])
+
     def of(self, event: str) -> list[Hook]:
         return [hook for hook in self._configuration["hooks"] if event in hook["events"]]
 

@@ -63,6 +63,23 @@ def has_variable(pid: int, assignment: bytes) -> bool:
     return False
 
 
+def own_memory(processes: Iterable[Process]) -> int:
+    """The bytes that they hold, with a shared page counted once, and no file's cached pages."""
+    total = 0
+    for process in processes:
+        try:
+            with open(f"/proc/{process.pid}/smaps_rollup", "rb") as lines:
+                sizes = {name: size for name, size, *_ in map(bytes.split, lines)}
+        except PermissionError:  # it has made itself unreadable
+            total += process.mem
+        except OSError:
+            continue
+        else:
+            kinds = (b"Pss_Anon:", b"Pss_Shmem:") if b"Pss_Anon:" in sizes else (b"Pss:",)
+            total += 1024 * sum(int(sizes.get(kind, 0)) for kind in kinds)
+    return total
+
+
 def send_signal(processes: Iterable[Process], number: int) -> None:
     for process in processes:
         with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -26,10 +26,17 @@ class Record:
     hooks_done: list[str] = field(default_factory=list)
     variable_edits: dict[str, str | None] = field(default_factory=dict)
     tmpdir: str = ""
+    borrows_tmpdir: bool = False  # another node on this machine made it
     jobdir: str = ""
+    owns_jobdir: bool = False  # it is a sandbox that this host has to remove
+    gpus: list[int] = field(default_factory=list)
+    cgroup: str = ""
     shepherd: list[int] | None = None  # its pid and birth time
     launched: bool = False
     session: int = 0
+    tasks: dict[str, list[int]] = field(default_factory=dict)  # live ones, with their shepherds
+    tasks_started: int = 0
+    tasks_cpu: float = 0.0  # of those that are over
     meter: dict[str, Any] = field(default_factory=dict)
     stop: str = ""  # how it was first told to end
     verdict: Verdict | None = None
@@ -37,6 +44,11 @@ class Record:
     reason: str = ""
     ended: bool = False
     keep: list[Stream] | None = None  # set once the engine has forgotten the run
+    staged_out: bool = False
+
+    @property
+    def is_interactive(self) -> bool:
+        return bool(self.terms["status"].get("interactive") == "True")
 
     def variables(self) -> dict[str, str]:
         edited = {**self.terms["status"].get("Variable_List", {}), **self.variable_edits}
@@ -44,4 +56,6 @@ class Record:
 
     def destination(self, stream: Stream) -> Stream:
         """The stream's own file, or the one that it is joined to."""
+        if self.is_interactive:
+            return "stdout"
         return _JOINED.get(self.terms["status"].get("Join_Path", "n"), stream)

@@ -12,17 +12,17 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pbstui.agents.accounts import Accounts
+from pbstui.agents.accounts import Account, Accounts
+from pbstui.agents.gpus import Gpus, wanted_gpus
 from pbstui.agents.launch import Launch
+from pbstui.agents.limits import Limits
 from pbstui.agents.meter import Meter
 from pbstui.agents.node_hooks import NodeHooks
 from pbstui.agents.record import Record, Verdict
 from pbstui.agents.shepherds import Shepherds
 from pbstui.agents.spool import Spool
-from pbstui.agents.task import Sample, Task
+from pbstui.agents.task import Sample, Task, freeze
 from pbstui.agents.verdicts import Decision, hook_decision
-from pbstui.model.durations import parse_duration
-from pbstui.model.states import Exit
 from pbstui.protocol.agent import Ending, Report, Stream, Terms
 from pbstui.protocol.hooks import HookOutcome, Status
 
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 _YOUNG_SECONDS = 60
+_QUICK, _SLOW = 2, 10  # seconds between samples
 
 
 class Node(NamedTuple):
@@ -41,6 +42,7 @@ class Node(NamedTuple):
     accounts: Accounts
     hooks: NodeHooks
     shepherds: Shepherds
+    gpus: Gpus
     changed: Callable[[Run], None]
 
 
@@ -53,17 +55,33 @@ class Run:
         record.meter = vars(self._meter)  # a view, so the record always has the latest
         if self.has_rebooted:
             self._meter.ticking_since = None
+        self.limits = Limits(self, self._meter)
         self.task: Task | None = None
+        # The added tasks, and what launches and follows them: see `spawning`.
+        self.tasks: dict[str, Task] = {}
+        self.launches: dict[str, asyncio.Task[None]] = {}
+        self.followers: set[asyncio.Task[None]] = set()
+        self.furnishing = asyncio.Lock()
         self.stopping = asyncio.Event()
         self.is_running = False
+        self._files_settled: asyncio.Event | None = None  # while it waits for stage-in
         self._sampler: asyncio.TimerHandle | None = None
-        self._alarm: asyncio.TimerHandle | None = None
+        self._reported_at = 0.0
         self.is_over = asyncio.Event()
         self.is_forgotten = asyncio.Event()
 
     @property
     def has_rebooted(self) -> bool:
         return self.record.boot != self.node.boot
+
+    @property
+    def all_tasks(self) -> list[Task]:
+        return [*filter(None, [self.task]), *self.tasks.values()]
+
+    async def owner(self) -> Account:
+        status, accounts = self.record.terms["status"], self.node.accounts
+        owner = await accounts.find(status["euser"])
+        return await accounts.in_group(owner, status["egroup"]) if "group_list" in status else owner
 
     # What the engine and hooks ask for.
 
@@ -74,36 +92,46 @@ class Run:
                 self.spool.replace_node_file(terms["node_file"])
             except OSError as error:
                 log.warning("cannot replace the node file of %s: %s", self.record.job, error)
+        del self.record.gpus[wanted_gpus(self.record) :]  # a vnode may have been released
         self._follow_terms()
         if len(self._meter.phases) < terms["phase"]:
             self._sample()
             while len(self._meter.phases) < terms["phase"]:
                 self._meter.close_phase()
-        self.save("terms", "meter")
+        self.save("terms", "meter", "gpus")
+        if self._files_settled and not terms["awaits_files"]:
+            self._files_settled.set()
         self.node.changed(self)
 
-    def stop(self, how: str) -> None:
+    def stop(self, how: str, reason: str = "") -> None:
         if self.record.stop or self.record.ended:
             return
+        if reason and self.record.primary:
+            self.spool.tell(self.record.destination("stderr"), reason)
         self.record.stop = how
         self.save("stop")
         self.stopping.set()
+        if self._files_settled:
+            self._files_settled.set()
         if self.task and not self.record.launched:  # it may hang on its way into the home folder
             self.task.kill_after(self.record.terms["kill_delay"] + 1)
 
-    def forget(self, keep: list[Stream]) -> None:
-        self.record.keep = keep
+    def forget(self, keep: list[Stream], staged_out: bool = False) -> None:
+        self.record.keep, self.record.staged_out = keep, staged_out
         self.is_forgotten.set()
         if keep or not self.record.ended:
             self.save("keep")
         if not self.record.ended:
             self.stop("finish")
-            if self.task:
-                self.task.kill()
+            for task in self.all_tasks:
+                task.kill()
 
     def signal(self, number: int) -> None:
-        if self.task:
-            self.task.signal(number)
+        for task in self.all_tasks:
+            task.signal(number)
+
+    def freeze(self) -> None:
+        freeze(self.all_tasks)
 
     def decide(self, decision: Decision) -> None:
         """Settle how the run ends. Only an ordinary end can be overruled."""
@@ -140,6 +168,7 @@ class Run:
             "launched": record.launched,
             "session": record.session,
             "jobdir": record.jobdir,
+            "awaits_files": self._files_settled is not None,
             "used": self._meter.used(),
             "peaks": self._meter.peaks(),
             "phases": self._meter.phases,
@@ -163,9 +192,12 @@ class Run:
             status["Exit_status"] = int(record.status)
         return status
 
+    def output_files(self) -> dict[str, str]:
+        return {each: self.spool.output(self.record.destination(each)) for each in _STREAMS}
+
     def _ending(self) -> Ending:
         record = self.record
-        has_output = record.primary and record.launched
+        has_output = record.primary and record.launched and not record.is_interactive
         streams = [each for each in _STREAMS if has_output and record.destination(each) == each]
         return {
             "status": record.status,
@@ -175,6 +207,14 @@ class Run:
         }
 
     # Its stages.
+
+    async def await_files(self) -> None:
+        """Let the engine stage files in, if the job has any."""
+        if self.record.terms.get("awaits_files") and not self.record.stop:
+            self._files_settled = asyncio.Event()
+            self.node.changed(self)
+            await self._files_settled.wait()
+            self._files_settled = None
 
     def mark_launched(self, session: int, at: float) -> None:
         self.record.launched, self.record.session = True, session
@@ -189,31 +229,35 @@ class Run:
 
     def mark_exited(self, usage: Sample, at: float) -> None:
         self.is_running = False
-        for timer in (self._sampler, self._alarm):
-            if timer:
-                timer.cancel()
-        self._meter.finish(usage, at)
+        self.limits.cancel()
+        if self._sampler:
+            self._sampler.cancel()
+        self._meter.finish(usage._replace(cpu=usage.cpu + self.record.tasks_cpu), at)
 
     def mark_ended(self) -> None:
         self.record.ended = True
         self.save("ended", "meter")
         self.node.changed(self)
 
-    async def run_hooks(self, kind: str, launch: Launch | None = None) -> bool:
-        """Whether they all accepted. They edit `launch` in place."""
+    async def run_hooks(self, kind: str, launch: Launch | None = None) -> str:
+        """Why one refused, or nothing if they all accepted. They edit `launch` in place."""
         record, node_hooks = self.record, self.node.hooks
         hooks = node_hooks.of(kind)
         if not hooks or kind in record.hooks_done:
-            return True
+            return ""
         event = node_hooks.event(kind, [record.job] if record.primary else [])
         event["job"] = self.status_for_hooks()
+        if record.primary:
+            event["output_files"] = {record.job: self.output_files()}
         if launch:
             event.update(
                 {"env": launch["env"], "progname": launch["program"], "argv": launch["argv"]}
             )
         outcomes = await node_hooks.run(hooks, event)
         for outcome in outcomes:
-            self.obey(outcome)
+            # The refusal of an added task is that task's failure, and not the job's.
+            is_added = launch and launch["is_added"]
+            self.obey({**outcome, "verdict": "accept"} if is_added else outcome)
             if launch:
                 launch["env"] = outcome.get("env", launch["env"])
                 launch["program"] = outcome.get("progname", launch["program"])
@@ -221,7 +265,8 @@ class Run:
         if not launch:  # their changes to a launch are not stored, so those would run again
             record.hooks_done.append(kind)
             self.save("hooks_done")
-        return all(outcome["verdict"] == "accept" for outcome in outcomes)
+        refusals = (outcome for outcome in outcomes if outcome["verdict"] != "accept")
+        return next((f"{kind} hook {each['hook']}: {each['message']}" for each in refusals), "")
 
     def save(self, *fields: str) -> None:
         """A full disk must not harm a run that has started."""
@@ -233,33 +278,17 @@ class Run:
     # While it runs.
 
     def _follow_terms(self) -> None:
-        """Stop or continue the processes, and set the alarm for the walltime."""
+        """Stop or continue the processes, and move the limits."""
         if not self.is_running or self.record.stop:
             return
         terms, is_ticking = self.record.terms, self._meter.ticking_since is not None
         if terms["suspended"]:
             self._meter.stop(time.monotonic())
-            if self.task:
-                self.task.freeze()
+            self.freeze()
         elif not is_ticking:
             self._meter.start(time.monotonic())
             self.signal(signal.SIGCONT)
-        if self._alarm:
-            self._alarm.cancel()
-        limit = terms["status"].get("Resource_List.walltime")
-        if limit and self.task and not terms["suspended"]:
-            # Usage is told in whole seconds, and has to be over the limit.
-            seconds = parse_duration(limit)
-            left = seconds + 1 - self._meter.walltime
-            self._alarm = asyncio.get_running_loop().call_later(left, self._time_out, seconds)
-
-    def _time_out(self, limit: int) -> None:
-        if not self.record.stop:
-            used = max(int(self._meter.walltime), limit + 1)
-            reason = f"job killed: walltime {used} exceeded limit {limit}"
-            self.spool.tell(self.record.destination("stderr"), reason)
-            self.decide(Decision("done", Exit.OVER_WALLTIME, reason))
-            self.stop("kill")
+        self.limits.follow_terms()
 
     def _sample_after(self, interval: float) -> None:
         # On multiples of the interval, so that all the runs share one scan of /proc.
@@ -269,11 +298,17 @@ class Run:
         )
 
     def _tick(self) -> None:
-        self._sample_after(2 if self._meter.walltime < _YOUNG_SECONDS else 10)
+        is_young, now = self._meter.walltime < _YOUNG_SECONDS, time.monotonic()
+        self._sample_after(_QUICK if is_young or self.limits.need_samples else _SLOW)
         self._sample()
-        self.save("meter")
-        self.node.changed(self)
+        self.limits.check_sample()
+        if is_young or now > self._reported_at + _SLOW - 1:
+            self._reported_at = now
+            self.save("meter")
+            self.node.changed(self)
 
     def _sample(self) -> None:
         if self.is_running:
-            self._meter.take(self.task.sample() if self.task else Sample(), time.monotonic())
+            samples = [Sample(self.record.tasks_cpu), *(task.sample() for task in self.all_tasks)]
+            cpu, mem, vmem = map(sum, zip(*samples))
+            self._meter.take(Sample(cpu, mem, vmem), time.monotonic())

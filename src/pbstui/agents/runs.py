@@ -6,11 +6,15 @@ import asyncio
 import contextlib
 import logging
 import os
+from collections.abc import Callable
 
+from pbstui.agents.host import lack_of_room
 from pbstui.agents.life import fail_to_start, live
+from pbstui.agents.places import clear_sandbox
 from pbstui.agents.record import Record
 from pbstui.agents.run import Node, Run
 from pbstui.agents.spool import PASSAGE, Spool, unique_name
+from pbstui.agents.tmpdirs import TMPDIRS
 from pbstui.model.states import Exit
 from pbstui.protocol.agent import Report, RunKey, Start
 
@@ -18,8 +22,9 @@ log = logging.getLogger(__name__)
 
 
 class Runs:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, refused: Callable[[], None]) -> None:
         self._node = node
+        self._refused = refused
         self._folder = f"{node.folder}/runs"
         self.undelivered = f"{node.folder}/undelivered"
         self._runs: dict[tuple[str, int], Run] = {}
@@ -33,6 +38,7 @@ class Runs:
         for name in os.listdir(self._folder):
             spool = Spool(f"{self._folder}/{name}")
             if record := spool.load():
+                self._node.gpus.adopt(record)
                 self._take_on(Run(record, spool, self._node), [])
             else:
                 await spool.remove()
@@ -44,6 +50,10 @@ class Runs:
     def find(self, key: RunKey) -> Run | None:
         run = self._runs.get((key["job"], key["run"]))
         return run if run and run.record.keep is None else None
+
+    def trouble(self) -> str:
+        """Why no new run can start, if that is so."""
+        return lack_of_room(self._folder, TMPDIRS)
 
     def start(self, order: Start) -> bool:
         """False if the run is stale."""
@@ -61,9 +71,12 @@ class Runs:
         )
         run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
         try:
+            if trouble := self.trouble():
+                raise OSError(trouble)
             run.spool.create(record, order["script"])
         except (OSError, ValueError) as error:
             fail_to_start(run, error)
+            self._refused()
         self._take_on(run, others)
         return True
 
@@ -90,6 +103,7 @@ class Runs:
                 await run.is_forgotten.wait()
             for stream in record.keep or ():
                 run.spool.keep(stream, record, self.undelivered)
+            await clear_sandbox(run)
             await run.spool.remove()
         except OSError as error:
             log.warning("cannot clear away %s: %s", record.job, error)
@@ -109,6 +123,7 @@ def unknown_run(key: RunKey, node: str) -> Report:
         "launched": False,
         "session": 0,
         "jobdir": "",
+        "awaits_files": False,
         "used": {},
         "peaks": {},
         "phases": [],

@@ -45,7 +45,7 @@ def chosen_shell(shell_path_list: str, node: str) -> str | None:
 
 def script_command(script: str, shell: str, home: str) -> Command:
     """The command that runs the file `script`. `home` is the agent's folder."""
-    places = {"home": quote(home), "bin": quote(f"{home}/bin")}
+    places = _places(home)
     interpreter = _interpreter(script) or [shell]
     if _is_bourne_login(interpreter):  # as in `#!/bin/bash -l`, which resets the PATH once more
         interpreter += ["-c", _BOURNE_SETUP.format(**places) + '; . "$0"']
@@ -57,6 +57,19 @@ def script_command(script: str, shell: str, home: str) -> Command:
     if name in _CSH:  # given the line as input, it would print a warning that it has no terminal
         return Command(shell, [f"-{name}", "-c", line])
     return Command(shell, [f"-{name}"], f"{line}\n")
+
+
+def terminal_command(shell: str, home: str) -> Command:
+    """The shell of an interactive job."""
+    name = os.path.basename(shell)
+    if name not in _SETUP:
+        return Command(shell, [shell])
+    setup = _SETUP[name].format(**_places(home))
+    return Command(shell, [f"-{name}", "-c", f"{setup}; exec {quote(shell)}"])
+
+
+def _places(home: str) -> dict[str, str]:
+    return {"home": quote(home), "bin": quote(f"{home}/bin")}
 
 
 def _interpreter(script: str) -> list[str]:

@@ -16,19 +16,21 @@ import subprocess
 import sys
 import time
 
-from pbstui.agents import journal
+from pbstui.agents import journal, watchdog
 from pbstui.agents.processes import ProcessTable, find_process, send_signal
 from pbstui.protocol.frames import pack, read_frame
 
 TYPE_CHECKING = False  # it starts faster without the typing module
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from pbstui.agents.launch import Launch
+    from pbstui.agents.relay import Relay
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LINGER = 0.5  # seconds for what the script left behind, such as a `tee`, to finish by itself
+_LAST_WORDS = 3  # seconds for a reader to fetch the rest of a task's output
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 _SURVIVED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGPIPE", "SIGXFSZ")
 
@@ -60,19 +62,37 @@ def _tend(launch: Launch, log: str, grace: str) -> None:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     now = time.monotonic()
     start = {"at": now, "pid": 0, "born": 0, "cpu_before": before.ru_utime + before.ru_stime}
+    relay = None
     try:
         journal.write(log, b"")  # from here on, the task may have run
-        leader = _spawn(launch)
+        if launch["is_added"] or launch["window"]:
+            from pbstui.agents.relay import Relay  # which most shepherds never need
+
+            relay = Relay(f"{log}.sock", launch["window"], launch["remarks"])
+        leader = _spawn(launch, relay)
     except OSError as error:
         _answer(log, {"failure": str(error)})
+        return
     except _ProgramError as error:
-        _answer(
-            log, {"start": start, "exit": {"at": now, "code": error.status, "cpu": 0, "mem": 0}}
-        )
+        _answer(log, {"start": start})
+        end = {"at": now, "code": error.status, "cpu": 0, "mem": 0}
+        if relay:
+            relay.serve()
+            relay.conclude(error.status)
     else:
         found = find_process(leader.pid)
         _answer(log, {"start": {**start, "pid": leader.pid, "born": found and found.born}})
-        _answer(log, {"exit": _reap(leader, grace)})
+        if relay:
+            relay.serve()
+        stderr = "" if launch["is_added"] else launch["remarks"]
+        with watchdog.watching(launch["alarm"], grace, log, stderr):
+            end = _reap(leader, grace, relay, keeps_orphans=launch["is_added"])
+    if relay:
+        # An added task's reader may be cut off for long, and is waited for until the job ends.
+        while launch["is_added"] and not os.path.exists(grace) and not relay.is_drained.wait(0.2):
+            pass
+        relay.is_drained.wait(_LAST_WORDS)
+    _answer(log, {"exit": end})
 
 
 def _answer(log: str, news: dict[str, Any]) -> None:
@@ -83,13 +103,8 @@ def _answer(log: str, news: dict[str, Any]) -> None:
         os.write(0, pack(news))
 
 
-def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
-    with (
-        _input(launch["input"]) as stdin,
-        _output(launch["stdout"], launch) as stdout,
-        _output(launch["stderr"], launch) as stderr,
-        _identity(launch),
-    ):
+def _spawn(launch: Launch, relay: Relay | None) -> subprocess.Popen[bytes]:
+    with _streams(launch, relay) as (stdin, stdout, stderr), _identity(launch):
         try:
             return subprocess.Popen(
                 launch["argv"] or [launch["program"]],
@@ -101,6 +116,7 @@ def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
+                preexec_fn=_preparation(launch),
             )
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
@@ -112,6 +128,39 @@ def _spawn(launch: Launch) -> subprocess.Popen[bytes]:
             os.write(stderr, os.fsencode(f"=>> PBS: cannot run {culprit}: {cause}\n"))
             is_missing = isinstance(error, FileNotFoundError)
             raise _ProgramError(_NOT_FOUND if is_missing else _NOT_RUNNABLE) from None
+
+
+def _preparation(launch: Launch) -> Callable[[], None] | None:
+    """What the child does before its exec. None lets Popen take its quicker way."""
+
+    def prepare() -> None:
+        if launch["cgroup"]:
+            user, _, agent = os.getresuid()
+            os.seteuid(agent)
+            with contextlib.suppress(OSError):  # the agent's samples still enforce the limit
+                journal.write(f"{launch['cgroup']}/cgroup.procs", b"0")
+            os.seteuid(user)
+        if launch["window"]:
+            from pbstui.agents.relay import adopt_terminal
+
+            adopt_terminal()
+
+    return prepare if launch["cgroup"] or launch["window"] else None
+
+
+@contextlib.contextmanager
+def _streams(launch: Launch, relay: Relay | None) -> Iterator[tuple[int, int, int]]:
+    if relay:
+        for descriptor in relay.task_ends if os.geteuid() == 0 else ():
+            os.fchown(descriptor, launch["uid"], -1)
+        yield relay.task_ends
+        return
+    with (
+        _input(launch["input"]) as stdin,
+        _output(launch["stdout"], launch) as stdout,
+        _output(launch["stderr"], launch) as stderr,
+    ):
+        yield stdin, stdout, stderr
 
 
 @contextlib.contextmanager
@@ -130,8 +179,15 @@ def _input(text: str) -> Iterator[int]:
 
 @contextlib.contextmanager
 def _output(path: str, launch: Launch) -> Iterator[int]:
+    if path in launch["direct"]:  # only the owner's rights may say where such a path leads
+        with _identity(launch):
+            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOCTTY)
+        with open(descriptor, "wb", buffering=0):
+            yield descriptor
+        return
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     try:
+        os.fchmod(descriptor, 0o600)  # a prologue may have made it
         if os.geteuid() == 0:
             os.fchown(descriptor, launch["uid"], launch["gid"])  # so that `>/dev/stderr` works
         yield descriptor
@@ -160,12 +216,15 @@ def _identity(launch: Launch) -> Iterator[None]:
         os.setgroups([])
 
 
-def _reap(leader: subprocess.Popen[bytes], grace: str) -> dict[str, Any]:
-    """Wait for the first process, then for all the others, which are killed."""
+def _reap(
+    leader: subprocess.Popen[bytes], grace: str, relay: Relay | None, keeps_orphans: bool
+) -> dict[str, Any]:
+    """Wait for the first process, then for all the others, which are killed unless kept."""
     cpu, mem, deadline = 0.0, 0, 0.0
     with contextlib.suppress(ChildProcessError):
         while True:
-            pid, status, usage = os.wait4(-1, 0 if leader.returncode is None else os.WNOHANG)
+            is_patient = leader.returncode is None or keeps_orphans
+            pid, status, usage = os.wait4(-1, 0 if is_patient else os.WNOHANG)
             if not pid:
                 if time.monotonic() > journal.merged(grace).get("until", deadline):
                     send_signal(ProcessTable().descendants(os.getpid()), signal.SIGKILL)
@@ -176,6 +235,8 @@ def _reap(leader: subprocess.Popen[bytes], grace: str) -> dict[str, Any]:
             if pid == leader.pid and leader.returncode is None:
                 leader.returncode = os.waitstatus_to_exitcode(status)
                 deadline = time.monotonic() + _LINGER
+                if relay:
+                    relay.conclude(leader.returncode)
     # Until its exec a child has this process's memory, so a smaller peak says nothing about it.
     if mem <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024:
         mem = 0

@@ -10,7 +10,7 @@ import os
 
 from pbstui.agents import journal
 from pbstui.agents.record import Record
-from pbstui.protocol.agent import Output, Stream
+from pbstui.protocol.agent import TERMINAL, Output, Stream
 
 # Others can pass through to a file of their own, and list nothing.
 PASSAGE = 0o711
@@ -20,9 +20,14 @@ _CHANGES_PER_REWRITE = 100
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
 
 
+def plain_name(job: str) -> str:
+    """A name that needs no quotes, as a subjob's brackets would."""
+    return job.replace("[", "-").replace("]", "")
+
+
 def unique_name(job: str) -> str:
-    """A name that nobody can guess, and that needs no quotes, as a subjob's brackets would."""
-    return f"{job.replace('[', '-').replace(']', '')}.{os.urandom(4).hex()}"
+    """A plain name that nobody can guess."""
+    return f"{plain_name(job)}.{os.urandom(4).hex()}"
 
 
 class Spool:
@@ -31,6 +36,7 @@ class Spool:
         self.script = f"{folder}/script"
         self.node_file = f"{folder}/nodes"
         self.task_log = f"{folder}/task"
+        self.alarm = f"{folder}/alarm"
         self._record = f"{folder}/record"
         self._changes = 0
 
@@ -40,15 +46,6 @@ class Spool:
             journal.write(self.script, os.fsencode(script))
         journal.write(self.node_file, _lines(record.terms["node_file"]), mode=0o644)
         journal.append(self._record, vars(record))
-
-    def flush(self) -> None:
-        """Make the record outlast a power cut."""
-        for path in (self._record, self.folder, os.path.dirname(self.folder)):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
 
     def load(self) -> Record | None:
         """None if the run was never taken on."""
@@ -70,13 +67,19 @@ class Spool:
     def replace_node_file(self, hosts: list[str]) -> None:
         journal.replace(self.node_file, _lines(hosts), mode=0o644)
 
+    def log_of(self, task: str) -> str:
+        return self.task_log if task == TERMINAL else f"{self.task_log}-{task}"
+
     def output(self, stream: Stream) -> str:
         return f"{self.folder}/{_SUFFIXES[stream]}"
 
     def tell(self, stream: Stream, message: str) -> None:
         """Add a line of the agent's own to the job's output."""
         with contextlib.suppress(OSError):
-            journal.write(self.output(stream), _lines([f"=>> PBS: {message}"]), os.O_APPEND)
+            self.append(stream, f"=>> PBS: {message}")
+
+    def append(self, stream: Stream, line: str) -> None:
+        journal.write(self.output(stream), _lines([line]), os.O_APPEND)
 
     def size(self, stream: Stream) -> int:
         try:

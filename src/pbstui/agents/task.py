@@ -7,13 +7,14 @@ import contextlib
 import os
 import signal
 import time
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from pbstui.agents import journal
 from pbstui.agents.launch import Launch
 from pbstui.agents.processes import Process, ProcessTable, find_process, has_variable, send_signal
 from pbstui.agents.shepherds import Shepherd, Shepherds
-from pbstui.model.states import KILLED_BY_SIGNAL
+from pbstui.model.states import exit_status
 
 _POLL = 0.5  # seconds between looks at a shepherd that an earlier agent started
 _FREEZE_ROUNDS = 20
@@ -43,10 +44,24 @@ class Task:
         self._news: dict[str, Any] = {}
         self._is_over = False
         self._killer: asyncio.TimerHandle | None = None
+        self._listening = asyncio.Lock()
+        self._has_relay = False
+        self.is_terminating = False
 
     def launch(self, shepherd: Shepherd, launch: Launch) -> None:
         shepherd.order(launch=launch, log=self._log, grace=self._grace)
         self._connection = shepherd
+        self._has_relay = bool(launch["is_added"] or launch["window"])
+
+    @staticmethod
+    def logged_status(log: str) -> int | None:
+        end = journal.merged(log).get("exit")
+        return exit_status(end["code"]) if end else None
+
+    @property
+    def overtime(self) -> str:
+        """What the shepherd told the job, if it enforced the walltime in an agent's absence."""
+        return str(self._news.get("overtime", ""))
 
     @property
     def may_have_run(self) -> bool:
@@ -67,8 +82,7 @@ class Task:
         end = await self._await_news("exit")
         if not end:
             return None
-        status = end["code"] if end["code"] >= 0 else KILLED_BY_SIGNAL - end["code"]
-        return Result(status, end["at"], Sample(end["cpu"], end["mem"]))
+        return Result(exit_status(end["code"]), end["at"], Sample(end["cpu"], end["mem"]))
 
     def sample(self) -> Sample:
         table = self._shepherds.processes()
@@ -83,23 +97,18 @@ class Task:
             sum(member.vmem for member in members),
         )
 
-    def signal(self, number: int) -> None:
-        send_signal(self._members(self._shepherds.processes()), number)
+    def members(self, table: ProcessTable | None = None) -> list[Process]:
+        table = table or self._shepherds.processes()
+        shepherd = self._shepherd_in(table)
+        return table.descendants(shepherd.pid) if shepherd else []
 
-    def freeze(self) -> None:
-        """Stop every process, also those that are forked meanwhile."""
-        stopped: set[int] = set()
-        for _ in range(_FREEZE_ROUNDS):
-            fresh = [each for each in self._members(ProcessTable()) if each.pid not in stopped]
-            if not fresh:
-                return
-            send_signal(fresh, signal.SIGSTOP)
-            stopped.update(each.pid for each in fresh)
+    def signal(self, number: int) -> None:
+        send_signal(self.members(), number)
 
     def terminate(self, delay: float) -> None:
         """SIGTERM now and SIGKILL after the delay, which all get even if the script exits first."""
-        with contextlib.suppress(OSError):
-            journal.append(self._grace, {"until": time.monotonic() + delay})
+        self.is_terminating = True
+        self._grant(delay)
         self.signal(signal.SIGTERM)
         self.signal(signal.SIGCONT)
         self.kill_after(delay)
@@ -111,6 +120,8 @@ class Task:
             self._killer = asyncio.get_running_loop().call_later(delay, self.kill)
 
     def kill(self) -> None:
+        if not self._is_over and not os.path.exists(self._grace):  # the disk may have been full
+            self._grant(0)
         self.signal(signal.SIGKILL)
         if shepherd := self._shepherd_in(self._shepherds.processes()):
             send_signal([shepherd], signal.SIGCONT)  # the job's owner may have stopped it
@@ -121,6 +132,11 @@ class Task:
         while self._identity and (strays := await asyncio.to_thread(self._strays, mark)):
             send_signal(strays, signal.SIGKILL)
             await asyncio.sleep(0.1)
+
+    def _grant(self, delay: float) -> None:
+        """Tell the shepherd when the time is up."""
+        with contextlib.suppress(OSError):
+            journal.append(self._grace, {"until": time.monotonic() + delay})
 
     def _strays(self, mark: str) -> list[Process]:
         table = ProcessTable()
@@ -137,10 +153,6 @@ class Task:
         found += [child for process in found for child in table.descendants(process.pid)]
         return [process for process in found if not process.is_zombie]
 
-    def _members(self, table: ProcessTable) -> list[Process]:
-        shepherd = self._shepherd_in(table)
-        return table.descendants(shepherd.pid) if shepherd else []
-
     def _shepherd_in(self, table: ProcessTable) -> Process | None:
         # Once this task is over, the shepherd's children are another's.
         if self._is_over or not self._identity:
@@ -156,7 +168,9 @@ class Task:
     async def _await_news(self, kind: str) -> Any:
         while kind not in self._news and not self._is_over:
             if self._connection:
-                await self._listen(self._connection)
+                async with self._listening:
+                    if kind not in self._news and not self._is_over:
+                        await self._listen(self._connection)
             else:
                 self._read_log()
                 if kind not in self._news and not self._is_over:
@@ -173,9 +187,22 @@ class Task:
         self._news.update(news)
         if "exit" in news or "failure" in news:
             self._is_over = True
-            self._shepherds.give_back(shepherd)
+            # A relay's threads and descriptors go only with its process.
+            (self._shepherds.dismiss if self._has_relay else self._shepherds.give_back)(shepherd)
 
     def _read_log(self) -> None:
         is_tended = self._identity and self._is_shepherd(find_process(self._identity[0]))
         self._news = journal.merged(self._log)
         self._is_over = not is_tended or "exit" in self._news or "failure" in self._news
+
+
+def freeze(tasks: Collection[Task]) -> None:
+    """Stop every process, also those that are forked meanwhile."""
+    stopped: set[int] = set()
+    for _ in range(_FREEZE_ROUNDS if tasks else 0):
+        table = ProcessTable()
+        fresh = [each for task in tasks for each in task.members(table) if each.pid not in stopped]
+        if not fresh:
+            return
+        send_signal(fresh, signal.SIGSTOP)
+        stopped.update(each.pid for each in fresh)

@@ -12,6 +12,8 @@ from pbstui.agents.accounts import Account
 
 log = logging.getLogger(__name__)
 
+TMPDIRS = "/var/tmp"
+
 
 def make_tmpdir(path: str, owner: Account) -> None:
     os.mkdir(path, 0o700)

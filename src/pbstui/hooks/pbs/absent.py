@@ -15,10 +15,10 @@ _LIMITS = """
 
 ATTRIBUTES = {
     "job": _names("""
-        Remove_Files User_List accounting_id accrue_type alt_id create_resv_from_job
-        eligible_time estimated exec_host2 forward_x11_cookie forward_x11_port group_list hashname
-        interactive no_stdio_sockets pset resource_release_list resources_released resv run_version
-        sandbox sched_hint security_context stagein stageout tolerate_node_failures
+        User_List accounting_id accrue_type alt_id create_resv_from_job
+        eligible_time estimated exec_host2 forward_x11_cookie forward_x11_port hashname
+        no_stdio_sockets pset resource_release_list resources_released resv run_version
+        sched_hint security_context tolerate_node_failures
         topjob_ineligible
     """),
     "vnode": _names("""

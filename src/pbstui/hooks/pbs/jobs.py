@@ -68,6 +68,8 @@ class Job(Record):
         "Mail_Points": TYPES["mail_points"],
         "Mail_Users": TYPES["email_list"],
         "Shell_Path_List": TYPES["path_list"],
+        "stagein": TYPES["staging_list"],
+        "stageout": TYPES["staging_list"],
     }
     _action: Literal["", "rerun", "delete"] = ""
 
@@ -106,6 +108,13 @@ class Job(Record):
 
     def in_ms_mom(self) -> bool:
         return self.id in self._run.event.get("primary_of", ())
+
+    def stdout_file(self) -> str | None:
+        """Where the output is being written, on the job's primary host."""
+        return self._run.event.get("output_files", {}).get(self.id, {}).get("stdout")
+
+    def stderr_file(self) -> str | None:
+        return self._run.event.get("output_files", {}).get(self.id, {}).get("stderr")
 
     def is_checkpointed(self) -> bool:
         return False

@@ -1,0 +1,123 @@
+"""Ends a run that goes over its walltime, its cput, or its memory on this host."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import time
+from functools import cache
+from typing import TYPE_CHECKING
+
+from pbstui.agents import cgroups, journal
+from pbstui.agents.processes import find_process, own_memory
+from pbstui.agents.verdicts import Decision
+from pbstui.agents.watchdog import overtime
+from pbstui.model.durations import parse_duration
+from pbstui.model.sizes import parse_size
+from pbstui.model.states import Exit
+
+if TYPE_CHECKING:
+    from pbstui.agents.meter import Meter
+    from pbstui.agents.run import Run
+
+_SECOND_LOOK = 0.2  # seconds
+
+
+class Limits:
+    def __init__(self, run: Run, meter: Meter) -> None:
+        self._run, self._record, self._meter = run, run.record, meter
+        self._alarm: asyncio.TimerHandle | None = None
+        self._weighing: asyncio.Task[None] | None = None
+
+    @property
+    def need_samples(self) -> bool:
+        return bool(self._mem or self._seconds("cput"))
+
+    def confine(self) -> None:
+        """Have the kernel enforce the memory limit, where it can."""
+        if self._mem and not self._record.cgroup:
+            name = os.path.basename(self._run.spool.folder)
+            self._record.cgroup = cgroups.make_cgroup(name, self._mem)
+            self._run.save("cgroup")
+
+    def follow_terms(self) -> None:
+        record = self._record
+        if record.cgroup:
+            cgroups.set_limit(record.cgroup, self._mem)
+        limit = self._seconds("walltime")
+        if self._alarm:
+            self.cancel()
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(self._run.spool.alarm)
+        if limit is not None and record.primary and not record.terms["suspended"]:
+            # Usage is told in whole seconds, and has to be over the limit.
+            left = limit + 1 - self._meter.walltime
+            self._alarm = asyncio.get_running_loop().call_later(left, self._time_out, limit)
+            alarm = {"at": time.monotonic() + left, "limit": limit, "agent": _this_agent()}
+            alarm["kill_delay"] = record.terms["kill_delay"]
+            with contextlib.suppress(OSError):
+                journal.append(self._run.spool.alarm, alarm)
+
+    def cancel(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+
+    def check_sample(self) -> None:
+        cput, used = self._seconds("cput"), round(self._meter.cpu)
+        if cput and used > cput:
+            self._exceed(Exit.OVER_CPUT, f"job killed: cput {used} exceeded limit {cput}")
+        self.check_kills()
+        is_weighing = self._weighing and not self._weighing.done()
+        if self._mem and self._meter.levels["mem"] > self._mem and not is_weighing:
+            self._weighing = asyncio.create_task(self._weigh(self._mem))
+
+    def check_kills(self) -> None:
+        """Take note if the kernel or the shepherd has enforced a limit by itself."""
+        if self._run.task and self._run.task.overtime:
+            self._exceed(Exit.OVER_WALLTIME, self._run.task.overtime, is_told=True)
+        if self._record.cgroup and self._mem and cgroups.has_run_out(self._record.cgroup):
+            self._exceed_mem(self._mem + os.sysconf("SC_PAGE_SIZE"), self._mem)
+
+    @property
+    def _mem(self) -> int | None:
+        mem = self._record.terms["share"].get("mem")
+        return parse_size(str(mem)) if mem else None
+
+    def _seconds(self, resource: str) -> int | None:
+        limit = self._record.terms["status"].get(f"Resource_List.{resource}")
+        return parse_duration(limit) if limit else None
+
+    def _time_out(self, limit: int) -> None:
+        self.check_kills()
+        self._exceed(Exit.OVER_WALLTIME, overtime(limit, self._meter.walltime))
+
+    async def _weigh(self, limit: int) -> None:
+        """A sample counts a shared page for each process, so it only raises the question.
+
+        It takes two looks, as a child that has yet to exec shows its parent's memory as its own.
+        """
+        for _ in range(2):
+            await asyncio.sleep(_SECOND_LOOK)
+            members = [process for task in self._run.all_tasks for process in task.members()]
+            used = await asyncio.to_thread(own_memory, members)
+            if used <= limit:
+                return
+        self._exceed_mem(used, limit)
+
+    def _exceed_mem(self, used: int, limit: int) -> None:
+        reason = f"job killed: mem {used >> 10}kb exceeded limit {limit >> 10}kb"
+        where = "" if self._record.primary else f" on {self._run.node.name}"
+        self._exceed(Exit.OVER_MEM, reason + where)
+
+    def _exceed(self, status: Exit, reason: str, is_told: bool = False) -> None:
+        run = self._run
+        if run.is_running and not self._record.stop and not self._record.verdict:
+            run.decide(Decision("done", status, reason))
+            run.stop("kill", "" if is_told else reason)
+
+
+@cache
+def _this_agent() -> object:
+    process = find_process(os.getpid())
+    return process and [process.pid, process.born]

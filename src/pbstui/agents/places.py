@@ -1,0 +1,71 @@
+"""What a run is given on this host before its first process, and what is taken back after."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import stat
+
+from pbstui.agents.accounts import Account, AccountError
+from pbstui.agents.cgroups import remove_cgroup
+from pbstui.agents.run import Run
+from pbstui.agents.sandbox import make_sandbox, remove_sandbox
+from pbstui.agents.spool import plain_name, unique_name
+from pbstui.agents.tmpdirs import TMPDIRS, make_tmpdir, remove_tmpdir
+
+log = logging.getLogger(__name__)
+
+
+async def furnish(run: Run, owner: Account, tmpdir: str = "") -> None:
+    """A sister takes the primary's `tmpdir` if it can, since MPI launchers pass that name on."""
+    record = run.record
+    if record.tmpdir and not record.borrows_tmpdir:  # from an attempt that was cut short
+        await remove_tmpdir(record.tmpdir)
+    prefix = f"{TMPDIRS}/pbs.{plain_name(record.job)}."
+    is_fit = tmpdir.startswith(prefix) and re.fullmatch("[0-9a-f]{8}", tmpdir[len(prefix) :])
+    record.borrows_tmpdir = bool(is_fit) and _is_folder_of(owner, tmpdir)
+    if not is_fit or (os.path.lexists(tmpdir) and not record.borrows_tmpdir):
+        tmpdir = f"{TMPDIRS}/pbs.{unique_name(record.job)}"
+    record.tmpdir = tmpdir
+    run.spool.save(record, "tmpdir", "borrows_tmpdir", "begun", "jobdir")
+    if not record.borrows_tmpdir:
+        make_tmpdir(record.tmpdir, owner)
+    if record.jobdir != owner.home and (await make_sandbox(record.jobdir, owner) or record.primary):
+        record.owns_jobdir = True
+        run.save("owns_jobdir")
+    run.limits.confine()
+
+
+async def vacate(run: Run) -> None:
+    record = run.record
+    if record.cgroup:
+        remove_cgroup(record.cgroup)
+    if record.tmpdir and not record.borrows_tmpdir:
+        await remove_tmpdir(record.tmpdir)
+
+
+async def clear_sandbox(run: Run) -> None:
+    """Last of all, since stage-out reads from it once the run has ended.
+
+    It stays if it holds the only copy of something: kept output, or files that were not staged out.
+    """
+    record = run.record
+    if not record.owns_jobdir:
+        return
+    has_output = any(p.startswith(record.jobdir) for p in record.terms.get("direct", {}).values())
+    has_files = record.primary and "stageout" in record.terms["status"] and not record.staged_out
+    if not (record.launched and (has_output or has_files)):
+        try:
+            await remove_sandbox(record.jobdir, await run.owner())
+        except (OSError, AccountError) as error:
+            log.warning("cannot remove %s: %s", record.jobdir, error)
+
+
+def _is_folder_of(owner: Account, path: str) -> bool:
+    """As when two nodes are one machine."""
+    try:
+        found = os.lstat(path)
+    except FileNotFoundError:
+        return False
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == owner.uid

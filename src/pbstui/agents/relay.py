@@ -1,0 +1,144 @@
+"""A task's pipes or terminal, which its shepherd holds so that they outlast the agent.
+
+Each connection to the relay's socket carries one request. Output is read only when it is asked
+for, so a slow reader slows the task. Chunks are numbered in both directions, so a request can be
+repeated after any fault on the way.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import fcntl
+import os
+import select
+import socket
+import struct
+import termios
+import threading
+import time
+
+from pbstui.model.states import exit_status
+from pbstui.protocol.frames import Frame, pack, read_frame
+from pbstui.protocol.home import bind_socket
+
+_CHUNK = 256 * 1024
+_GLANCE = 0.25  # seconds between looks at a terminal's notes
+_IUTF8 = 0o40000  # which the termios module has only from Python 3.13
+
+
+class Relay:
+    def __init__(self, path: str, window: list[int] | None, notes: str) -> None:
+        """With a `window` it is a terminal, which also shows what is added to the file `notes`."""
+        self._listener = bind_socket(*os.path.split(path))
+        os.chmod(path, 0o600)
+        self._listener.listen()
+        self._notes, self._notes_shown = notes if window else "", 0
+        if window:
+            self._input, terminal = os.openpty()
+            modes = termios.tcgetattr(terminal)
+            modes[0] |= _IUTF8
+            termios.tcsetattr(terminal, termios.TCSANOW, modes)
+            self._resize(window)
+            self._outputs = {self._input: "stdout"}
+            self.task_ends = terminal, terminal, terminal
+        else:
+            (stdin, self._input), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
+            self._outputs = {out: "stdout", err: "stderr"}
+            self.task_ends = stdin, stdout, stderr
+        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._chunk: Frame = {"serial": 0}
+        self._written = 0
+        self._status = 0
+        self._has_status = threading.Event()
+        self.is_drained = threading.Event()
+
+    def serve(self) -> None:
+        """Start answering, now that the task has its ends."""
+        for descriptor in set(self.task_ends):
+            os.close(descriptor)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def conclude(self, code: int) -> None:
+        """`code` is negative for a signal."""
+        self._status = exit_status(code)
+        self._has_status.set()
+
+    def _accept(self) -> None:
+        while True:
+            connection, _ = self._listener.accept()
+            threading.Thread(target=self._answer, args=[connection], daemon=True).start()
+
+    def _answer(self, connection: socket.socket) -> None:
+        with (
+            contextlib.suppress(EOFError, OSError),
+            connection,
+            connection.makefile("rb") as frames,
+        ):
+            request = read_frame(frames)
+            answer: Frame = {}
+            if request["do"] == "read":
+                answer = self._read(request["after"], time.monotonic() + request["wait"])
+            elif request["do"] == "write":
+                answer = self._write(request["serial"], base64.b64decode(request["data"]))
+            elif self._notes:
+                self._resize(request["window"])
+            connection.sendall(pack(answer))
+
+    def _read(self, after: int, deadline: float) -> Frame:
+        """The chunk that follows `after`, or the status once all is read, or else nothing."""
+        while True:
+            with self._reading:
+                is_empty = not self._outputs  # before the last look at the notes
+                if self._chunk["serial"] <= after and (output := self._next_output(deadline)):
+                    stream, data = output
+                    text = base64.b64encode(data).decode()
+                    self._chunk = {"serial": after + 1, "stream": stream, "data": text}
+                if self._chunk["serial"] > after:
+                    return self._chunk
+            if is_empty and self._has_status.wait(_GLANCE):
+                self.is_drained.set()
+                return {"status": self._status}
+            if time.monotonic() >= deadline:
+                return {}
+
+    def _next_output(self, deadline: float) -> tuple[str, bytes] | None:
+        patience = max(0.0, deadline - time.monotonic())
+        if self._notes:
+            patience = min(patience, _GLANCE)
+            with contextlib.suppress(FileNotFoundError), open(self._notes, "rb") as notes:
+                if data := os.pread(notes.fileno(), _CHUNK, self._notes_shown):
+                    self._notes_shown += len(data)
+                    return "stdout", data.replace(b"\n", b"\r\n")
+        if not self._outputs:
+            return None
+        for descriptor in select.select(list(self._outputs), [], [], patience)[0]:
+            stream = self._outputs.pop(descriptor)
+            with contextlib.suppress(OSError):  # which is how a terminal ends
+                if data := os.read(descriptor, _CHUNK):
+                    self._outputs[descriptor] = stream  # at the back, so that the other has a turn
+                    return stream, data
+        return None
+
+    def _write(self, serial: int, data: bytes) -> Frame:
+        """No data ends the input."""
+        with self._writing:
+            if serial > self._written and self._input >= 0:
+                self._written = serial
+                if not data and not self._notes:
+                    os.close(self._input)
+                    self._input = -1
+                try:
+                    while data:
+                        data = data[os.write(self._input, data) :]
+                except OSError:
+                    return {"closed": True}
+        return {}
+
+    def _resize(self, window: list[int]) -> None:
+        fcntl.ioctl(self._input, termios.TIOCSWINSZ, struct.pack("4H", *window, 0, 0))
+
+
+def adopt_terminal() -> None:
+    """Make standard input the controlling terminal of this new session."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
