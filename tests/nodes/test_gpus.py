@@ -1,0 +1,52 @@
+import pytest
+
+from tests.support import BIN, Site
+
+SHOW = "printenv CUDA_VISIBLE_DEVICES"
+
+
+@pytest.fixture
+def site(scratch):
+    """Two nodes, on which a stand-in for nvidia-smi lists three GPUs."""
+    (scratch / "nvidia-smi").write_text("#!/bin/sh\nprintf '0\\n1\\n2\\n'\n")
+    (scratch / "nvidia-smi").chmod(0o755)
+    site = Site(scratch, ["n1", "n2"], programs=f"{scratch}:{BIN}")
+    try:
+        site.start()
+        yield site
+    finally:
+        site.close()
+
+
+@pytest.fixture
+def devices(site, written):
+    """Start a job that stays, and return it with what it saw on each of its hosts."""
+
+    def start(select):
+        script = f"{SHOW} >$PBS_JOBID.new; pbsdsh -s {SHOW} | tail -n +2 >>$PBS_JOBID.new"
+        script += "; mv $PBS_JOBID.new $PBS_JOBID; sleep 300"
+        job = site.submit(script, {"select": select})
+        return job, written(job).split("\n")
+
+    return start
+
+
+def test_each_job_has_devices_of_its_own(site, devices, restart_agent):
+    assert site.node("n1")["resources_available.ngpus"] == 3
+    first, seen = devices("1:ngpus=1:host=n2")
+    assert seen == ["0"]
+    wide, seen = devices("1:ngpus=2:host=n1+1:ngpus=1:host=n2")
+    assert seen == ["0,1", "1"]
+    assert devices("1:ncpus=1")[1] == [""]
+    site.call("signal", job=first, signal="suspend")
+    restart_agent("n2")
+    assert devices("1:ngpus=1:host=n2")[1] == ["2"]
+    site.call("release_nodes", job=wide, nodes=["n2"])
+    assert devices("1:ngpus=1:host=n2")[1] == ["1"]
+    site.call("delete", job=first, force=True)
+    assert devices("1:ngpus=1:host=n2")[1] == ["0"]
+
+
+def test_a_count_that_was_set_by_hand_is_numbered_from_zero(site, devices):
+    site.manage("set", "node", "n1", **{"resources_available.ngpus": 5})
+    assert devices("1:ngpus=5")[1] == ["0,1,2,3,4"]
