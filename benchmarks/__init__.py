@@ -1,0 +1,1 @@
+"""Measures of pbstui beside its rivals. docs/performance.md gives the method of each."""

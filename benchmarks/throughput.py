@@ -1,0 +1,101 @@
+"""How many trivial jobs run each second, on four nodes of four cpus."""
+
+import os
+import pwd
+import subprocess
+from collections.abc import Iterator
+
+from benchmarks import rivals
+from benchmarks.harness import CPUS, NODES, SLOTS, Lab, running_site, scratch, seconds, ssh_site
+from benchmarks.report import Figure, Row, at_least
+from tests.support import Site
+
+NO_OUTPUT = ("-o", "/dev/null", "-e", "/dev/null")
+TRUE = ("--", "/bin/true")
+HOOKS = ("queuejob", "runjob", "execjob_begin")
+OF_XARGS = at_least(0.3)
+AHEAD = at_least(1)
+
+
+def array(lab: Lab) -> Iterator[Row]:
+    name, ours = f"Array of {lab.sizes.array:,} `/bin/true`, local nodes", lab.once(plain_rate)
+    yield Row(name, ours, lab.once(_floor), must=OF_XARGS)
+    yield Row(name, ours, lab.once(rivals.hyperqueue), aim=AHEAD)
+    yield Row(name, ours, rivals.slurm(lab))
+
+
+def over_ssh(lab: Lab) -> Iterator[Row]:
+    with ssh_site() as (site, add_nodes):
+        add_nodes(",".join(NODES))
+        for node in NODES:
+            site.manage("set", "node", node, **{"resources_available.ncpus": CPUS})
+        ours = array_rate(lab, site)
+    name = f"Array of {lab.sizes.array:,} `/bin/true`, over sshd"
+    yield Row(name, ours, lab.once(_floor), must=OF_XARGS)
+    yield Row(name, ours, lab.once(rivals.hyperqueue), aim=AHEAD)
+
+
+def with_output(lab: Lab) -> Iterator[Row]:
+    with running_site() as site:
+        ours = array_rate(lab, site, TRUE)
+    name = f"Array of {lab.sizes.array:,} `/bin/true`, with two output files each"
+    yield Row(name, ours, lab.once(_floor), must=OF_XARGS)
+    yield Row(name, ours, rivals.hyperqueue(lab, keeps_output=True), aim=AHEAD)
+
+
+def scripts(lab: Lab) -> Iterator[Row]:
+    shell = pwd.getpwuid(os.geteuid()).pw_shell
+    with scratch() as folder:
+        script = folder / "job.sh"
+        script.write_text("/bin/true\n")
+        login = shell, "-l", "-c", f"exec {shell} {script}"
+        # Start-up files can cost a hundred times the job, so the count is fitted to them.
+        affordable = int(_xargs_rate(SLOTS, *login) * lab.sizes.patience)
+        count = max(SLOTS, min(affordable, lab.sizes.array))
+        floor = lab.repeat(lambda: _xargs_rate(count, *login))
+        with running_site() as site:
+            ours = array_rate(lab, site, (*NO_OUTPUT, str(script)), count)
+    xargs = Figure(floor, "jobs/s", f"xargs with `{shell} -l`")
+    name = f"Array of {count:,} scripts under a login shell"
+    yield Row(name, ours, xargs, at_least(0.75), at_least(0.9))
+
+
+def with_hooks(lab: Lab) -> Iterator[Row]:
+    without = lab.once(plain_rate).named("no hooks")
+    with running_site() as site:
+        for event in HOOKS:
+            site.hook(f"on_{event}", event, "import pbs\npbs.event().accept()\n")
+        ours = array_rate(lab, site)
+    name = "Array with a queuejob, a runjob and an execjob_begin hook"
+    yield Row(name, ours, without, at_least(0.6), at_least(0.8))
+
+
+def plain_rate(lab: Lab) -> Figure:
+    with running_site() as site:
+        return array_rate(lab, site)
+
+
+def array_rate(
+    lab: Lab, site: Site, job: tuple[str, ...] = (*NO_OUTPUT, *TRUE), count: int | None = None
+) -> Figure:
+    """From before qsub starts until the last subjob's end is on disk."""
+    subjobs = count or lab.sizes.array
+
+    def run(last: int) -> None:
+        status = site.call("wait", job=site.qsub("-J", f"1-{last}", *job))
+        assert status == 0, f"the array ended with status {status}"
+
+    run(SLOTS)  # starts the processes that are kept warm
+    return Figure(lab.repeat(lambda: subjobs / seconds(run, subjobs)), "jobs/s")
+
+
+def _floor(lab: Lab) -> Figure:
+    return Figure(lab.repeat(lambda: _xargs_rate(lab.sizes.array, "/bin/true")), "jobs/s", "xargs")
+
+
+def _xargs_rate(count: int, *argv: str) -> float:
+    account = pwd.getpwuid(os.geteuid())
+    like_a_jobs = {"HOME": account.pw_dir, "USER": account.pw_name, "PATH": os.defpath}
+    xargs = ["xargs", f"-P{SLOTS}", "-n1", *argv]
+    options = {"env": like_a_jobs, "stdout": subprocess.DEVNULL, "check": True}
+    return count / seconds(subprocess.run, xargs, input=b"x\n" * count, **options)
