@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,7 @@ from typing import Any, Protocol
 from pbstui.cluster.bundled import BundledCluster
 from pbstui.cluster.connection import Connections
 from pbstui.cluster.interface import Cluster
+from pbstui.cluster.live import Changes
 from pbstui.protocol.client import Client, EngineUnreachableError
 from pbstui.screens.dispatch import dispatch
 from pbstui.screens.jobs.screen import JobsScreen
@@ -20,6 +22,8 @@ from pbstui.screens.view import View
 from pbstui.screens.widgets.dialogs import Choice, Picker
 from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.words import MUTED, counted, text
+
+_FREEZE_EVERY = 5000  # jobs
 
 
 class EmbeddedEngine(Protocol):
@@ -42,11 +46,13 @@ class Console(Shell):
         keymap, self._keymap_fault = load_keymap(read_only)
         super().__init__(cluster, keymap, "read-only" if read_only else "demo" if demo else "")
         self._embeds = embeds
+        self._frozen_jobs = 0
         self.wants_engine_stopped = False
 
     async def on_mount(self) -> None:
         self.jobs = JobsScreen()
         await self.push_screen(self.jobs)
+        self.cluster.live.listeners.append(self._freeze_jobs)
         self.run_worker(self.cluster.follow())
         self.set_interval(1, lambda: self.cluster.live.expire(self.cluster.now()))
         if self._keymap_fault:
@@ -88,6 +94,13 @@ class Console(Shell):
         self.wants_engine_stopped = True
         self.exit()
 
+    def _freeze_jobs(self, _: Changes) -> None:
+        """Keep the garbage collector off the jobs: a pass over 100,000 takes a dozen frames."""
+        if len(self.cluster.live.jobs) > self._frozen_jobs + _FREEZE_EVERY:
+            self._frozen_jobs = len(self.cluster.live.jobs)
+            gc.collect()
+            gc.freeze()
+
     def _check_terminal(self) -> None:
         if not os.isatty(0):  # it has hung up, whether or not a SIGHUP said so
             self.exit()
@@ -108,6 +121,7 @@ def run_console(
         cluster = BundledCluster(Connections(home))
         console = Console(cluster, read_only=read_only, demo=demo, embeds=embedded is not None)
         _outlive_terminal(console)
+        gc.freeze()  # the modules
         console.run()
         wants_engine_stopped = console.wants_engine_stopped
         return console.return_code or 0

@@ -136,7 +136,12 @@ def _submit_jobs(engine: Client, workdir: str) -> None:
 
     climate = submit("climate", "4:ncpus=8:mem=24gb", "2:30:00", _CLIMATE, queue="long")
     submit("pipeline", "3:ncpus=2:mem=4gb", "1:00:00", _PIPELINE)
-    train = submit("train", "1:ncpus=4:mem=8gb", "0:10:00", project="vision")
+    train = submit("train", "1:ncpus=4:mem=8gb", "0:10:00", project="vision", Hold_Types="u")
+    engine.call(
+        "alter", job=train, attributes={"Resource_List.walltime": "1:00:00", "Priority": "50"}
+    )
+    engine.call("alter", job=train, attributes={"Job_Name": "train-resnet"})
+    engine.call("release", job=train)
     submit("align", "1:ncpus=2:mem=16gb", "1:00:00")
     submit(
         "render",
@@ -160,7 +165,3 @@ def _submit_jobs(engine: Client, workdir: str) -> None:
     submit("archive", "1:ncpus=1", "6:00:00", Execution_Time=str(int(time.time()) + 8 * 3600))
     submit("rerun-2023", "2:ncpus=4", "1:00:00", Hold_Types="u")
     submit("lint", "1:ncpus=1", "0:01:00", "echo '3 errors' >&2; exit 2", queue="express")
-    engine.call(
-        "alter", job=train, attributes={"Resource_List.walltime": "1:00:00", "Priority": "50"}
-    )
-    engine.call("alter", job=train, attributes={"Job_Name": "train-resnet"})

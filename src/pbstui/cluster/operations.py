@@ -131,7 +131,7 @@ def _manage(verb: str, kind: str, name: str, values: Mapping[str, str]) -> Opera
     name = "" if kind == "server" else name
     changes = [[attribute, "=", text] for attribute, text in values.items()]
     listed = ",".join(
-        attribute if verb == "unset" else f"{attribute}={_for_qmgr(text)}"
+        attribute if verb == "unset" else f"{attribute}={_in_list(text)}"
         for attribute, text in values.items()
     )
     argv = ["qmgr", "-c", " ".join(filter(None, (verb, kind, name, listed)))]
@@ -139,8 +139,9 @@ def _manage(verb: str, kind: str, name: str, values: Mapping[str, str]) -> Opera
     return Operation("manage", name or kind, arguments, argv)
 
 
-def _for_qmgr(text: str) -> str:
-    if re.fullmatch(r"[\w.:@/-]+", text):
+def _in_list(text: str) -> str:
+    """A value, quoted if it would not stay whole in a list of `name=value`."""
+    if not re.search(r"""[\s,;#'"]""", text):
         return text
     return f"'{text}'" if '"' in text else f'"{text}"'
 
@@ -156,9 +157,11 @@ def _job_options(attributes: Mapping[str, str]) -> list[str]:
 def _job_option(name: str, text: str) -> list[str]:
     attribute, name = JOB.find(name)
     if attribute.per_resource:
-        return ["-l", f"{name.partition('.')[2]}={text}"]
+        return ["-l", f"{name.partition('.')[2]}={_in_list(text)}"]
     if name == "Execution_Time" and text:
         text = time.strftime("%Y%m%d%H%M.%S", time.localtime(int(text)))
     elif name == "Rerunable" and text:
         text = "y" if attribute.kind.parse(text) == "True" else "n"
-    return [f"-{attribute.option}", text] if attribute.option else ["-W", f"{name}={text}"]
+    return (
+        [f"-{attribute.option}", text] if attribute.option else ["-W", f"{name}={_in_list(text)}"]
+    )

@@ -60,7 +60,7 @@ def _message(row: LoggedRecord) -> Part:
 
 
 class AccountingScreen(Browser[LoggedRecord]):
-    SCOPES = ("list",)
+    KEYS = "accounting"
     TAB = "Accounting"
     EXAMPLE = "text  type:E,a  job:12  user:ann  day:2030-12-24"
     POLL = 0.5

@@ -1,6 +1,6 @@
 """Everything that a key can do. Keys, the key bar, help and the palette all read this list.
 
-A screen names the scopes that apply to it, and has a method `do_NAME` for each of their actions.
+A screen has a method `do_NAME` for each of its actions. `dispatch` finds those that screens share.
 """
 
 from __future__ import annotations
@@ -53,6 +53,24 @@ SCOPES = {
     "marks": "Marking",
     "move": "Moving",
     "app": "Everywhere",
+}
+
+_ALWAYS = ("move", "app")
+# The scopes of each kind of screen. An earlier one takes names and keys from later ones.
+SCREENS = {
+    "jobs": ("list", "job", "jobs", "marks", *_ALWAYS),
+    "job": ("job", *_ALWAYS),
+    "timeline": ("timeline", "job", *_ALWAYS),
+    "output": ("output", "job", *_ALWAYS),
+    "release": ("release", *_ALWAYS),
+    "array": ("array", "job", *_ALWAYS),
+    "queues": ("objects", "queues", "list", *_ALWAYS),
+    "resources": ("objects", "list", *_ALWAYS),
+    "server": ("server", "list", *_ALWAYS),
+    "hooks": ("hooks", "objects", "list", *_ALWAYS),
+    "accounting": ("list", *_ALWAYS),
+    "nodes": ("list", "nodes", "marks", *_ALWAYS),
+    "hosts": ("hosts", *_ALWAYS),
 }
 
 # fmt: off

@@ -33,7 +33,7 @@ class Browser(View, Generic[Row]):
         self.filter = Query("", fields)
         self.marks: set[Hashable] = set()
         self.table = Table(self._chosen_columns())
-        self.table.add_class("pane")
+        self.table.add_class("pane", update=False)
         self.table.is_marked = lambda row: self.key(row) in self.marks
         self.side = Pager(self._side, id="side")
         self._wants_side: bool | None = None
@@ -83,7 +83,6 @@ class Browser(View, Generic[Row]):
     def redraw(self) -> None:
         if not len(self.table.rows):
             self.table.empty = self._nothing_listed()
-            self.table.refresh()
         set_title(self.table, self.title_line())
         row = self.table.current
         set_title(self.side, text("" if row is None else self.caption(row)))
@@ -124,6 +123,7 @@ class Browser(View, Generic[Row]):
 
     def on_table_heading_clicked(self, event: Table.HeadingClicked) -> None:
         self.sort_by(event.title)
+        self.redraw()
 
     def do_filter(self) -> None:
         before = self.filter.typed
@@ -132,7 +132,7 @@ class Browser(View, Generic[Row]):
             self.set_filter(before if typed is None else typed)
             await self.until_ready()
 
-        self.ask("/", self.EXAMPLE, answer, self.set_filter)
+        self.ask(self.EXAMPLE, answer, self.set_filter)
 
     async def do_open(self) -> None:
         row = self.chosen()
@@ -168,18 +168,15 @@ class Browser(View, Generic[Row]):
 
     def do_mark(self) -> None:
         self.marks ^= {self.key(self.chosen())}
-        self.table.refresh()
 
     def do_mark_all(self) -> None:
         self.marks = set() if self.marks else set(self.listed_keys())
-        self.table.refresh()
 
     def listed_keys(self) -> Iterable[Hashable]:
         return (self.key(self.table.rows[position]) for position in range(len(self.table.rows)))
 
     def acted(self) -> None:
         self.marks = set()
-        self.table.refresh()
 
     async def do_back(self) -> None:
         if self.marks:

@@ -25,7 +25,7 @@ _NEW_SOURCE = "import pbs\n\nevent = pbs.event()\nevent.accept()\n"
 
 
 class HooksScreen(ObjectsScreen):
-    SCOPES = ("hooks", "objects", "list")
+    KEYS = "hooks"
     TAB, KIND = "Hooks", "hook"
     USUAL = {"event": "queuejob"}  # noqa: RUF012
     POLL = 2

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from pbstui.model.text import suggestion
-from pbstui.screens.actions import ACTIONS, Action
+from pbstui.screens.actions import ACTIONS, SCREENS, Action
 
 _NAMED_KEYS = {
     "up": "↑",
@@ -19,6 +19,7 @@ _NAMED_KEYS = {
     **{key: key.title() for key in ("enter", "space", "tab", "home", "end", "backspace", "delete")},
     **{f"f{number}": f"F{number}" for number in range(1, 13)},
 }
+_USUAL = {action.id: action.keys for action in ACTIONS}
 _KEY = re.compile(rf"\S|(ctrl|alt|shift)\+\w+|{'|'.join(_NAMED_KEYS)}")
 
 
@@ -40,11 +41,11 @@ class Keymap:
         if read_only:
             self.actions = {id: action for id, action in self.actions.items() if not action.changes}
 
-    def within(self, scopes: Sequence[str]) -> list[Action]:
-        """The actions of a screen. An earlier scope takes names and keys from later ones."""
+    def within(self, screen: str) -> list[Action]:
+        """The actions of a kind of screen, with the keys that reach them there."""
         found: dict[str, Action] = {}
         taken: set[str] = set()
-        for scope in scopes:
+        for scope in SCREENS[screen]:
             for action in self.actions.values():
                 if action.scope == scope and action.name not in found:
                     keys = tuple(key for key in action.keys if key not in taken)
@@ -62,13 +63,12 @@ class Keymap:
             if not _KEY.fullmatch(key):
                 raise ValueError(f"{action.id}: {key!r} is no key; write h, H, ctrl+h, f5 or enter")
             for other in self.actions.values():
-                if other is not action and key in other.keys and _meet(action.scope, other.scope):
+                is_new = key not in _USUAL[action.id]  # some usual keys hide others on purpose
+                if is_new and other is not action and key in other.keys and _meet(action, other):
                     raise ValueError(f"{action.id} and {other.id} both have the key {key}")
 
 
-def _meet(scope: str, other: str) -> bool:
-    """Whether two scopes' keys have to differ."""
-    pair = {scope, other}
-    return (
-        len(pair) == 1 or bool(pair & {"app", "move"}) or pair <= {"job", "jobs", "list", "marks"}
-    )
+def _meet(action: Action, other: Action) -> bool:
+    """Whether some screen has both."""
+    pair = {action.scope, other.scope}
+    return any(pair <= set(scopes) for scopes in SCREENS.values())

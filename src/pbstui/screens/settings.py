@@ -108,7 +108,7 @@ class ObjectsScreen(Browser[Status]):
 
 
 class QueuesScreen(ObjectsScreen):
-    SCOPES = ("objects", "queues", "list")
+    KEYS = "queues"
     TAB, KIND = "Queues", "queue"
     USUAL = {"queue_type": "Execution", "enabled": "True", "started": "True"}  # noqa: RUF012
     POLL = 1
@@ -154,7 +154,7 @@ def _count_column(state: str) -> Column[Status]:
 
 
 class ResourcesScreen(ObjectsScreen):
-    SCOPES = ("objects", "list")
+    KEYS = "resources"
     TAB, KIND = "Resources", "resource"
     USUAL = {"type": "long"}  # noqa: RUF012
 
@@ -213,7 +213,7 @@ def _flag_words(resource: Status) -> str:
 class ServerScreen(Browser[str]):
     """A row for each attribute, set or not."""
 
-    SCOPES = ("server", "list")
+    KEYS = "server"
     TAB = "Server"
     POLL = 1
 
@@ -228,7 +228,7 @@ class ServerScreen(Browser[str]):
 
     async def load(self) -> None:
         self._server = (await self.cluster.settings("server"))[0]
-        self.table.repaint()
+        self.table.forget_cells()
 
     def changed(self, changes: Changes) -> None:
         if changes.settings:

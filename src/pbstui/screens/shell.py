@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import os
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from rich.text import Text
@@ -23,7 +23,7 @@ from pbstui.screens.widgets.dialogs import Confirm, Notice
 from pbstui.screens.widgets.keyed import REFUSALS, Keyed, explain
 from pbstui.screens.widgets.words import MUTED, command, counted, pairs, paragraphs, text
 
-_PATIENCE = 0.5  # seconds for which later keys wait for an action to finish
+_PATIENCE = 3  # seconds for which later keys wait for an action to finish
 _AT_ONCE = 8  # requests of a bulk action
 
 
@@ -39,6 +39,7 @@ class Shell(App[None]):
         self.label = label
         self.preferences = Preferences.load()
         self.message = text()  # the outcome of the last action
+        self._turn = asyncio.Event()  # set when the next key may be taken
         for theme in (themes.DARK, themes.LIGHT, themes.PLAIN):
             self.register_theme(theme)
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
@@ -75,7 +76,7 @@ class Shell(App[None]):
             await super().on_event(event)
 
     async def attempt(self, action: Callable[[], object]) -> None:
-        """Run an action and report its refusal. One that takes long goes on in the background."""
+        """Run an action, and report its refusal."""
 
         async def guarded() -> None:
             try:
@@ -84,12 +85,17 @@ class Shell(App[None]):
             except REFUSALS as error:
                 self.warn(explain(error))
             finally:
-                finished.set_result(None)
+                turn.set()
             self.redraw()
 
-        finished = asyncio.get_running_loop().create_future()
+        turn = self._turn = asyncio.Event()
         self.run_worker(guarded())
-        await asyncio.wait([finished], timeout=_PATIENCE)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(turn.wait(), _PATIENCE)
+
+    def go_on_in_background(self) -> None:
+        """The action under way may take long, and later keys need not wait for it."""
+        self._turn.set()
 
     def redraw(self) -> None:
         for screen in self.screen_stack:
@@ -108,7 +114,8 @@ class Shell(App[None]):
         self.say(text(("✓ ", "bold green"), done, "   ", command(operation.command), more))
 
     async def open(self, screen: Screen[None]) -> None:
-        await self.push_screen(screen)
+        with self.batch_update():
+            await self.push_screen(screen)
         if isinstance(screen, Keyed):
             await screen.until_ready()
 
@@ -138,6 +145,9 @@ class Shell(App[None]):
                 except REFUSALS as error:
                     failures.append((operation.subject, explain(error)))
 
+        if operations[_AT_ONCE:]:
+            self.say(text(f"Working on {counted(len(operations), noun)}…"))
+            self.go_on_in_background()
         await asyncio.gather(*(work() for _ in operations[:_AT_ONCE]))
         if not failures:
             what = counted(len(operations), noun) if operations[1:] else operations[0].subject

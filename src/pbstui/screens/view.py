@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import ClassVar, cast
 
 from rich.text import Text
@@ -26,7 +27,7 @@ _Answer = Callable[[str | None], Awaitable[None]]
 
 
 class View(Keyed):
-    SCOPES: ClassVar[tuple[str, ...]] = ()
+    KEYS: ClassVar[str]  # its entry in `actions.SCREENS`
     TAB: ClassVar[str] = "Jobs"
     POLL: ClassVar[float | None] = None  # seconds between loads, besides those after a change
 
@@ -35,12 +36,10 @@ class View(Keyed):
         self.shell = cast(Shell, self.app)
         self.cluster = self.shell.cluster
         self.live = self.cluster.live
-        self.actions = self.shell.keymap.within((*self.SCOPES, "move", "app"))
+        self.actions = self.shell.keymap.within(self.KEYS)
         self.failure = ""  # why the last load failed
         self._stale = asyncio.Event()
         self._loaded = asyncio.Event()
-        self._prompt = Field()
-        self._prompt_name = ""
         self._answer: _Answer | None = None
         self._typing: Callable[[str], None] | None = None
 
@@ -86,9 +85,8 @@ class View(Keyed):
         yield Panel(lambda width: header(self.shell, self.TAB, width), id="header")
         yield from self.body()
         yield Panel(self._status, id="status", fit=True)
-        with Horizontal(id="prompt"):
-            yield Panel(lambda _: [text(self._prompt_name, style=KEY)])
-            yield self._prompt
+        if any(action.name in ("filter", "search") for action in self.actions):
+            yield Horizontal(Panel(lambda _: [text("/", style=KEY)]), self._prompt, id="prompt")
         yield Panel(self._key_bar, id="keys")
 
     def on_mount(self) -> None:
@@ -101,9 +99,6 @@ class View(Keyed):
 
     def on_screen_resume(self) -> None:
         self.reload()
-
-    def on_cursor_moved(self) -> None:
-        self.redraw()
 
     def on_chosen(self, event: Chosen) -> None:
         self.app.simulate_key("enter")
@@ -136,14 +131,13 @@ class View(Keyed):
         return f"Press {self.key_of(action_id)} to {purpose}. " if is_usable else ""
 
     def ask(
-        self, name: str, example: str, answer: _Answer, typing: Callable[[str], None] | None = None
+        self, example: str, answer: _Answer, typing: Callable[[str], None] | None = None
     ) -> None:
         """Read a line. `typing` gets it after each key, and `answer` at the end: None cancels."""
-        self._prompt_name, self._answer, self._typing = name, answer, typing
+        self._answer, self._typing = answer, typing
         with self.prevent(Field.Changed):
             self._prompt.value, self._prompt.placeholder = "", example
-        self.add_class("prompting")
-        self.set_focus(self._prompt)
+        self._show_prompt(True)
 
     async def press(self, key: str) -> None:
         if self._answer is None or key in ("up", "down"):
@@ -152,11 +146,11 @@ class View(Keyed):
                     await self.shell.invoke(action.id)
         elif key in ("enter", "escape", "ctrl+c"):
             answer, self._answer = self._answer, None
-            self.remove_class("prompting")
-            self.set_focus(None)
+            self._show_prompt(False)
             await answer(self._prompt.value if key == "enter" else None)
         else:
             await self._prompt.press(key)
+            self.on_input_changed()  # now, so that one frame shows the key and its effect
 
     def is_useful(self, action: Action) -> bool:
         """Whether an action deserves its place in the key bar just now."""
@@ -190,6 +184,15 @@ class View(Keyed):
 
     def do_last(self) -> None:
         self.scroller.jump(to_end=True)
+
+    @cached_property
+    def _prompt(self) -> Field:
+        return Field()
+
+    def _show_prompt(self, is_shown: bool) -> None:
+        self.query_one("#prompt").display = is_shown
+        self.query_one("#status").display = not is_shown
+        self.set_focus(self._prompt if is_shown else None)
 
     def _hear(self, changes: Changes) -> None:
         self.changed(changes)

@@ -39,7 +39,7 @@ _MOST_CELLS = 2500  # in the overview; more would be noise
 
 
 class ArrayScreen(JobView):
-    SCOPES = ("array", "job")
+    KEYS = "array"
     NAME, ACTION = "Array", "job.array"
 
     def __init__(self, job: Job) -> None:
@@ -76,7 +76,7 @@ class ArrayScreen(JobView):
         if self._is_map_stale or self.failure:
             self._is_map_stale, is_first = False, not len(self.map)
             self.map = ArrayMap(await self.cluster.array(self.job.id))
-            self.grid.redraw()
+            self.grid.replan()
             if is_first and (bad := self.map.within("H") or self.map.within("failed")):
                 self._go_to(self.map.all.below(bad.first))
         subjob_id = self.job.subjobs_id(self._index)
@@ -258,7 +258,7 @@ class ArrayScreen(JobView):
 
     def _zoom_to(self, bucket: int | None) -> None:
         self._zoom = bucket
-        self.grid.redraw()
+        self.grid.replan()
         self._go_to(self._place)
 
     def _plan(self, room: Size) -> Shape:

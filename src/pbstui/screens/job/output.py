@@ -11,6 +11,7 @@ from textual import events
 from textual.app import ComposeResult
 
 from pbstui.cluster.job import Job
+from pbstui.cluster.replies import OutputChunk
 from pbstui.screens.job.output_window import OutputWindow
 from pbstui.screens.job.view import JobView
 from pbstui.screens.widgets.keyed import RefusedError
@@ -18,10 +19,11 @@ from pbstui.screens.widgets.lines import Panel, notice
 from pbstui.screens.widgets.words import MUTED, size, text
 
 _SIDEWAYS = 20
+_LONG = 8 * 1024 * 1024  # bytes from which a search runs in the background
 
 
 class OutputScreen(JobView):
-    SCOPES = ("output", "job")
+    KEYS = "output"
     NAME, ACTION = "Output", "job.output"
     POLL = 0.5
 
@@ -33,7 +35,7 @@ class OutputScreen(JobView):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._panel = Panel(self._draw)
-        self._panel.add_class("pane", "padded")
+        self._panel.add_class("pane", "padded", update=False)
         self._moving = asyncio.Lock()
         self._search = ""
         self._open("stdout")
@@ -108,7 +110,7 @@ class OutputScreen(JobView):
                 if typed:
                     await self._find(backwards=self._follows)
 
-        self.ask("/", "text to find", answer)
+        self.ask("text to find", answer)
 
     async def do_next_match(self) -> None:
         await self._find(backwards=False)
@@ -122,9 +124,14 @@ class OutputScreen(JobView):
     async def on_mouse_scroll_down(self, _: events.MouseScrollDown) -> None:
         await self.shell.attempt(partial(self.step, 3))
 
+    async def _read(self, stream: str, offset: int, count: int) -> OutputChunk:
+        if not self.is_attached:
+            raise RefusedError("The search was given up.")
+        return await self.cluster.output(self.job.id, stream, offset, count)
+
     def _open(self, stream: str) -> None:
         self._stream = stream
-        self._window = OutputWindow(partial(self.cluster.output, self.job.id, stream))
+        self._window = OutputWindow(partial(self._read, stream))
         self._follows = True
         self._top = self._column = 0
         self._match = None
@@ -164,7 +171,11 @@ class OutputScreen(JobView):
             start = self._match + (not backwards)
         else:
             start = window.total if backwards else window.starts[self._top_line]
+        if window.total > _LONG:
+            self.shell.say(text("Searching…", style=MUTED))
+            self.shell.go_on_in_background()
         found = await window.find(pattern, start, backwards)
+        self.shell.say(text())
         if found is None:
             found = await window.find(pattern, window.total if backwards else 0, backwards)
             if found is None:
@@ -172,7 +183,7 @@ class OutputScreen(JobView):
             self.shell.say(
                 text(f"Went on from the {'end' if backwards else 'start'}.", style=MUTED)
             )
-        if window is self._window:
+        if window is self._window and self.is_attached:
             self._match = found
             await self._go_to(found)
 

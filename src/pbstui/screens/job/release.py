@@ -79,7 +79,7 @@ def _note(vnode: Vnode) -> Part:
 
 
 class ReleaseScreen(JobView):
-    SCOPES = ("release",)
+    KEYS = "release"
     NAME, ACTION = "Release nodes", "job.release_nodes"
     POLL = 1
 
@@ -157,7 +157,6 @@ class ReleaseScreen(JobView):
 
     def _pick(self, names: set[str]) -> None:
         self._picked, self._plan = names, None
-        self.table.refresh()
         self.reload()
 
     def _outcome(self, width: int) -> list[Text]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.events import Resize
 
 from pbstui.cluster.job import Job
 from pbstui.cluster.replies import Event
@@ -98,7 +99,7 @@ def _kind(line: Line) -> Part:
 
 
 class TimelineScreen(JobView):
-    SCOPES = ("timeline", "job")
+    KEYS = "timeline"
     NAME, ACTION = "Timeline", "job.timeline"
 
     def __init__(self, job: Job) -> None:
@@ -155,7 +156,7 @@ class TimelineScreen(JobView):
         if was_at_end:
             self.table.go_to(len(lines))
 
-    def on_resize(self) -> None:
+    def on_resize(self, event: Resize) -> None:
         self.table.set_columns(self.table.columns)
         self.show()
 

@@ -19,7 +19,7 @@ from pbstui.screens.widgets.words import MUTED, text
 
 
 class JobView(View):
-    SCOPES: ClassVar[tuple[str, ...]] = ("job",)
+    KEYS = "job"
     NAME: ClassVar[str]
     ACTION: ClassVar[str]  # the one that opens it
 
@@ -56,7 +56,7 @@ class JobDocument(JobView):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._pager = Pager(self._draw)
-        self._pager.add_class("pane", "padded")
+        self._pager.add_class("pane", "padded", update=False)
 
     def document(self, width: int) -> list[Text]:
         """The page, or nothing while there is none."""

@@ -13,7 +13,7 @@ from pbstui.model.indices import IndexSet
 from pbstui.screens.query import Query
 from pbstui.screens.ranked import Ranked
 
-_Entry = tuple[Any, int]  # the sort key, and the job's number
+_MAX_STAND_INS = 1000
 
 
 class _Block(NamedTuple):
@@ -30,6 +30,11 @@ class JobListing:
 
     def __init__(self, live: LiveState, query: Query[Job], order: Callable[[Job], Any]) -> None:
         self._live = live
+        self._sorted: list[tuple[Any, int]] = []  # each job's sort key and number
+        self._keys: dict[int, Any] = {}
+        self._jobs: dict[int, Job] = {}
+        self._blocks: list[_Block] = []
+        self._stand_ins: dict[tuple[int, int], Job] = {}
         self._expanded: set[int] = set()
         self._changed: dict[int, None] = {}  # the latest last
         self.unknown: dict[int, set[int]] = {}  # subjobs that were drawn without their status
@@ -37,11 +42,8 @@ class JobListing:
 
     def arrange(self, query: Query[Job], order: Callable[[Job], Any], downwards: bool) -> None:
         self._query, self._order, self._downwards = query, order, downwards
-        self._sorted: list[_Entry] = []
-        self._entries: dict[int, _Entry] = {}
-        self._jobs: dict[int, Job] = {}
-        self._blocks: list[_Block] = []
-        self._stand_ins: dict[tuple[int, int], Job] = {}
+        for rows in (self._sorted, self._keys, self._jobs, self._blocks):
+            rows.clear()
         self._backlog = list(reversed(self._live.jobs))
 
     @property
@@ -66,12 +68,12 @@ class JobListing:
         for job in reversed(jobs):
             self._changed.pop(job.number, None)
             self._changed[job.number] = None
+        self._stand_ins.clear()
 
     def catch_up(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while self.is_behind and time.monotonic() < deadline:
             self._place(self._changed.popitem()[0] if self._changed else self._backlog.pop())
-        self._stand_ins.clear()
         self._blocks = sorted(
             _Block(self._top_position(number), array, Ranked(self._shown_indices(array)))
             for number in self._expanded
@@ -102,7 +104,7 @@ class JobListing:
 
     def position(self, job: Job) -> int | None:
         """Where a job is; for a subjob that is not listed, where its array is."""
-        if job.number not in self._entries:
+        if job.number not in self._keys:
             return None
         top = position = self._top_position(job.number)
         for block in self._blocks:
@@ -113,17 +115,16 @@ class JobListing:
         return position
 
     def _top_position(self, number: int) -> int:
-        position = bisect_left(self._sorted, self._entries[number])
+        position = bisect_left(self._sorted, (self._keys[number], number))
         return len(self._sorted) - 1 - position if self._downwards else position
 
     def _place(self, number: int) -> None:
-        if old := self._entries.pop(number, None):
-            del self._sorted[bisect_left(self._sorted, old)], self._jobs[number]
+        if self._jobs.pop(number, None):
+            del self._sorted[bisect_left(self._sorted, (self._keys.pop(number), number))]
         job = self._live.jobs.get(number)
         if job and (self._query.matches(job) or (job.is_array and self._matching_subjobs(job))):
-            self._entries[number] = entry = self._order(job), number
-            self._jobs[number] = job
-            insort(self._sorted, entry)
+            self._jobs[number], self._keys[number] = job, self._order(job)
+            insort(self._sorted, (self._keys[number], number))
 
     def _matching_subjobs(self, array: Job) -> list[int]:
         subjobs = self._live.subjobs.get(array.number, {})
@@ -139,6 +140,9 @@ class JobListing:
         key = array.number, index
         if known := self._live.subjob(*key) or self._stand_ins.get(key):
             return known
+        array = self._live.jobs.get(array.number, array)  # it may not have been placed again yet
+        if len(self._stand_ins) > _MAX_STAND_INS:
+            self._stand_ins.clear()
         job = self._stand_ins[key] = array.unstarted_subjob(index)
         if index not in parse_indices(array.text("array_indices_remaining") or "-"):
             job.status["job_state"] = ""

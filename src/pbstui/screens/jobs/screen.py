@@ -20,13 +20,13 @@ from pbstui.screens.jobs.summary import summary
 from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.words import MUTED, text
 
-_SLICE = 0.008  # seconds of sorting between two looks at the keyboard
+_SLICE = 0.004  # seconds of sorting between two looks at the keyboard
 _PAINT_EVERY = 0.15  # seconds, while a long sort goes on
 _FRESH = 1.5  # seconds for which a row is tinted after its state has changed
 
 
 class JobsScreen(Browser[Job]):
-    SCOPES = ("list", "job", "jobs", "marks")
+    KEYS = "jobs"
     EXAMPLE = "text  user:ann  state:Q,H  queue:workq  node:n3  -name:test*"
 
     def __init__(self) -> None:
@@ -114,7 +114,7 @@ class JobsScreen(Browser[Job]):
     def tick(self) -> None:
         now = self.cluster.now()
         self._fresh = {job_id: at for job_id, at in self._fresh.items() if now - at < _FRESH}
-        self.table.repaint()
+        self.table.forget_cells()
 
     def rearrange(self) -> None:
         assert self.sort_column
@@ -167,7 +167,7 @@ class JobsScreen(Browser[Job]):
             raise RefusedError(f"{job.id} is not an array.")
         self.listing.expand(job, not self.listing.is_expanded(job))
         self._catch_up()
-        self.table.repaint()
+        self.table.forget_cells()
 
     def do_fold(self) -> None:
         if self.listing.is_expanded(self.chosen()):

@@ -87,7 +87,7 @@ def _config_path(typed: str) -> str:
 
 
 class AddHostsScreen(View):
-    SCOPES = ("hosts",)
+    KEYS = "hosts"
     TAB = "Nodes"
 
     def __init__(self, hosts: Sequence[str], ssh_config: str) -> None:
@@ -102,7 +102,7 @@ class AddHostsScreen(View):
                 Column("Cause", 20, lambda host: self._attempts[host]["cause"] or "", widest=300),
             ]
         )
-        self.table.add_class("pane")
+        self.table.add_class("pane", update=False)
 
     @property
     def scroller(self) -> Scroller:
@@ -138,10 +138,12 @@ class AddHostsScreen(View):
 
     def _note(self, host: str, attempt: HostAttempt) -> None:
         self._attempts[host] = attempt
-        self.table.repaint()
+        self.table.forget_cells()
+        self.shell.redraw()
 
     async def _add(self, hosts: list[str]) -> None:
         waiting = iter(hosts)
+        self.shell.go_on_in_background()
 
         async def work() -> None:
             for host in waiting:

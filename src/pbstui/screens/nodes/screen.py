@@ -35,14 +35,14 @@ from pbstui.screens.widgets.words import (
 
 
 class NodesScreen(Browser[Node]):
-    SCOPES = ("list", "nodes", "marks")
+    KEYS = "nodes"
     TAB = "Nodes"
     EXAMPLE = "text  state:down,offline  host:n3  job:12"
 
     def __init__(self) -> None:
         super().__init__(COLUMNS, FIELDS)
         self.grid = Grid(self._plan, self._tile, lambda cell: "")
-        self.grid.add_class("pane")
+        self.grid.add_class("pane", update=False)
         self.grid.display = False
 
     @property
@@ -191,7 +191,7 @@ class NodesScreen(Browser[Node]):
 
     def _draw_grid(self) -> None:
         if self.grid.display:
-            self.grid.redraw()
+            self.grid.replan()
             self.grid.go_to(self.table.cursor)
 
     def _plan(self, room: Size) -> Shape:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from pbstui.screens.widgets.words import Part, text
+from rich.segment import Segment
+from rich.text import Text
+
+from pbstui.screens.widgets.lines import segments_of
+from pbstui.screens.widgets.words import MUTED, Part, fitted, text
 
 Row = TypeVar("Row")
 
-GAP = 2
+_GAP = 2
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,85 @@ class Column(Generic[Row]):
         return self.sort(row) if self.sort else text(self.cell(row)).plain
 
 
-def lay_out(columns: Sequence[Column[Row]], longest: Sequence[int], room: int) -> dict[int, int]:
+class _Drawn(NamedTuple):
+    row: object
+    cells: list[Text]
+    segments: list[Segment]  # empty until it has been set in the present widths
+
+
+class Sheet(Generic[Row]):
+    """Sets rows in columns, and remembers them for as long as they show and stay the same."""
+
+    def __init__(self, columns: Sequence[Column[Row]]) -> None:
+        self.columns = columns
+        self._longest = [0] * len(columns)  # never shrinks, so that the table stays calm
+        self._widths: dict[int, int] = {}
+        self._drawn: dict[Hashable, _Drawn] = {}
+
+    def forget(self) -> None:
+        self._drawn = {}
+
+    def draw(
+        self, rows: Sequence[Row], key: Callable[[Row], Hashable], room: int
+    ) -> list[list[Segment]]:
+        shown = [self._drawn.get(key(row)) for row in rows]
+        drawn = [
+            old if old and old.row is row else self._measured(row)
+            for row, old in zip(rows, shown, strict=True)
+        ]
+        self._drawn = dict(zip(map(key, rows), drawn, strict=True))
+        before, self._widths = self._widths, _lay_out(self.columns, self._longest, room)
+        for each in drawn:
+            if not each.segments or self._widths != before:
+                each.segments[:] = self._set(each.cells)
+        return [each.segments for each in drawn]
+
+    def headings(self, sorted_by: str, downwards: bool) -> list[Segment]:
+        return self._set(
+            [
+                text(column.title.upper() + "↑↓"[downwards], style="bold blue")
+                if sorted_by and column.title == sorted_by
+                else text(column.title.upper(), style=f"bold {MUTED}")
+                for column in self.columns
+            ]
+        )
+
+    def column_at(self, x: int) -> Column[Row] | None:
+        for number, width in self._widths.items():
+            if (x := x - width - _GAP) < 0:
+                return self.columns[number]
+        return None
+
+    def _measured(self, row: Row) -> _Drawn:
+        cells = [_as_text(column.cell(row)) for column in self.columns]
+        self._longest = [
+            max(n, cell.cell_len) for n, cell in zip(self._longest, cells, strict=True)
+        ]
+        return _Drawn(row, cells, [])
+
+    def _set(self, cells: Sequence[Text]) -> list[Segment]:
+        segments: list[Segment] = []
+        for number, width in self._widths.items():
+            cell = cells[number]
+            room = width - cell.cell_len
+            if room < 0:
+                cell, room = fitted(cell, width), 0
+            before = room if self.columns[number].right else 0
+            segments += [
+                Segment(" " * before),
+                *segments_of(cell),
+                Segment(" " * (_GAP + room - before)),
+            ]
+        return list(Segment.simplify(segment for segment in segments if segment.text))
+
+
+def _as_text(part: Part) -> Text:
+    if isinstance(part, tuple):
+        return text(part[0], style=part[1])
+    return part if isinstance(part, Text) else text(part)
+
+
+def _lay_out(columns: Sequence[Column[Row]], longest: Sequence[int], room: int) -> dict[int, int]:
     """The widths of the columns that fit, by their number. `longest` is each one's longest cell."""
     widths = {
         number: max(column.width, longest[number] * column.whole)
@@ -37,7 +119,7 @@ def lay_out(columns: Sequence[Column[Row]], longest: Sequence[int], room: int) -
     }
 
     def left_over() -> int:
-        return room + GAP - sum(width + GAP for width in widths.values())
+        return room + _GAP - sum(width + _GAP for width in widths.values())
 
     while left_over() < 0 and len(widths) > 1:
         del widths[max(reversed(widths), key=lambda number: columns[number].spare)]

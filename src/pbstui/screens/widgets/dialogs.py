@@ -84,7 +84,7 @@ class Confirm(Notice):
     ) -> None:
         super().__init__(question, draw, ("enter", verb), ("escape", "cancel"))
         self._then = then
-        self.set_class(dangerous, "dangerous")
+        self.set_class(dangerous, "dangerous", update=False)
 
     async def accept(self) -> None:
         await self.close()
@@ -157,6 +157,7 @@ class Picker(Dialog):
         found = sorted(filter(score, self.choices), key=score, reverse=True)
         self.table.show(ListedRows(found, id))
         self.table.go_to(0)
+        self.table.redraw()
 
 
 class Checklist(Picker):
@@ -174,7 +175,6 @@ class Checklist(Picker):
     async def press_other(self, key: str) -> None:
         if key == "space" and self.table.current:
             self.table.current.pick()
-            self.table.refresh()
         else:
             await super().press_other(key)
 

@@ -10,7 +10,7 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
-from pbstui.screens.widgets.lines import Scroller, notice, strip_of
+from pbstui.screens.widgets.lines import Scroller, notice, segments_of, strip_of
 from pbstui.screens.widgets.table import Chosen, CursorMoved
 from pbstui.screens.widgets.words import MUTED, Part, fitted, text
 
@@ -42,7 +42,7 @@ class Grid(Scroller):
         self.cursor = 0
         self.empty: Sequence[Text] = ()
 
-    def redraw(self) -> None:
+    def replan(self) -> None:
         self.shape = self._plan(Size(max(self.size.width - 1, 20), max(self.size.height, 1)))
         self.cursor = max(min(self.cursor, self.shape.cells - 1), 0)
         self.set_line_count(self.shape.rows)
@@ -65,7 +65,7 @@ class Grid(Scroller):
         self.go_to(self.shape.cells if to_end else 0)
 
     def on_resize(self) -> None:
-        self.redraw()
+        self.replan()
         self.go_to(self.cursor)
 
     def on_click(self, event: events.Click) -> None:
@@ -78,10 +78,13 @@ class Grid(Scroller):
             self.post_message(Chosen() if event.chain == 2 else CursorMoved())
 
     def render_line(self, y: int) -> Strip:
+        return strip_of(segments_of(self._line(y)), self._style, self.size.width)
+
+    def _line(self, y: int) -> Text:
         cells, columns, cell_width, margin = self.shape
         first = (self.scroll_offset.y + y) * columns
         if first >= cells:
-            return strip_of(text() if cells else notice(self.empty, y, self.size), self)
+            return text() if cells else notice(self.empty, y, self.size)
         label = fitted(text(self._label(first) + " ", style=MUTED), margin, right=True)
         line = text(label, *map(self._cell, range(first, min(first + columns, cells))))
         if first <= self.cursor < first + columns:
@@ -102,4 +105,4 @@ class Grid(Scroller):
                     start - 1,
                     end + 1,
                 )
-        return strip_of(line, self)
+        return line

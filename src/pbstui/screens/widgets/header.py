@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from rich.text import Text
 
 from pbstui.cluster.live import LiveState
@@ -51,14 +53,15 @@ def _tabs(shell: Shell, current: str, width: int) -> Text:
     name = text((" pbstui ", "bold reverse blue"), " ")
     label = (f"{shell.label} ", "bold magenta") if shell.label else ""
     place = text((f"{user}@", MUTED), (server, "bold"), (f" {role.name.lower()} ", MUTED))
-    designs = (
-        (text(name, " ", tabs("   ")), text(label, place if server else "")),
-        (text(name, tabs("  ")), text(label or (f"{server} ", "bold"))),
-        (text(" ", tabs("  ")), text(label or (f"{server} ", "bold"))),
-        (text(" ", tabs(" ")), text(label)),
-    )
-    fitting = (pair for pair in designs if pair[0].cell_len + pair[1].cell_len < width)
-    return spread(*next(fitting, designs[-1]), width)
+    brief = text(label or (f"{server} ", "bold"))
+
+    def designs() -> Iterator[tuple[Text, Text]]:
+        yield text(name, " ", tabs("   ")), text(label, place if server else "")
+        yield text(name, tabs("  ")), brief
+        yield text(" ", tabs("  ")), brief
+        yield text(" ", tabs(" ")), text(label)
+
+    return _first_that_fits(designs(), width)
 
 
 def _load(shell: Shell, width: int) -> Text:
@@ -79,15 +82,21 @@ def _load(shell: Shell, width: int) -> Text:
             parts.append(_meter("mem", mem, f"{size(mem.used)}/{size(mem.total)}", bar))
         return text(" ", text("   ").join([*parts, tally({s: counts.get(s, 0) for s in states})]))
 
-    designs = [
-        *(design(bar, True, "RSQWH") for bar in (20, 8)),
-        *(design(6, False, states) for states in ("RSQWH", "RQH", "RQ", "R")),
-    ]
-    right = alarm(found) if found else text()
-    if found[1:] and right.cell_len + designs[-1].cell_len >= width:
-        right = alarm([found[0], f"{len(found) - 1} more"])
-    fitting = (left for left in designs if left.cell_len + right.cell_len < width)
-    return spread(next(fitting, designs[-1]), right, width)
+    def designs() -> Iterator[tuple[Text, Text]]:
+        right = alarm(found) if found else text()
+        yield from ((design(bar, True, "RSQWH"), right) for bar in (20, 8))
+        yield from ((design(6, False, states), right) for states in ("RSQWH", "RQH", "RQ", "R"))
+        if found[1:]:
+            yield design(6, False, "R"), alarm([found[0], f"{len(found) - 1} more"])
+
+    return _first_that_fits(designs(), width)
+
+
+def _first_that_fits(designs: Iterator[tuple[Text, Text]], width: int) -> Text:
+    for left, right in designs:
+        if left.cell_len + right.cell_len < width:
+            break
+    return spread(left, right, width)
 
 
 def _meter(name: str, share: Share, figures: str, bar: int) -> Text:

@@ -14,7 +14,7 @@ from textual.widgets import Input
 from pbstui.cluster.interface import UnreachableError
 from pbstui.model.errors import PbsError
 from pbstui.screens.keymap import key_label
-from pbstui.screens.widgets.lines import Pager, Panel
+from pbstui.screens.widgets.lines import Panel, Scroller
 from pbstui.screens.widgets.words import KEY, MUTED, text
 
 WIDE = 130  # columns from which there is room for a pane at the side
@@ -56,7 +56,14 @@ class Keyed(Screen[None]):
     """A screen that is given each key by the app."""
 
     ALLOW_SELECT = False
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Textual's breakpoints would style each new screen a second time.
+        self.set_class(self.app.size.width >= WIDE, "wide", update=False)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.set_class(event.size.width >= WIDE, "wide")
 
     async def press(self, key: str) -> None:
         raise NotImplementedError
@@ -66,8 +73,11 @@ class Keyed(Screen[None]):
 
     def redraw(self) -> None:
         for widget in self.walk_children():
-            if isinstance(widget, Panel | Pager):
+            if isinstance(widget, Panel | Scroller):
                 widget.redraw()
+
+    def on_cursor_moved(self) -> None:
+        self.redraw()
 
     def on_click(self, event: events.Click) -> None:
         if key := event.style.meta.get("key"):

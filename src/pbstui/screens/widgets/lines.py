@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from weakref import WeakKeyDictionary
 
+from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
@@ -17,15 +19,29 @@ from pbstui.screens.widgets.words import MUTED, text, wrapped
 
 Drawing = Callable[[int], Sequence[Text]]  # lines for a width
 
+_CONSOLE = Console()  # only to look up styles
 _DIALOG_FRAME = 7  # lines around a document that has a dialog to itself
 _titles: WeakKeyDictionary[Widget, Text] = WeakKeyDictionary()
 
 
-def strip_of(line: Text, widget: Widget, base: Style | None = None) -> Strip:
-    """A line as wide as the widget."""
-    base = widget.rich_style + base
-    segments = Segment.apply_style(text(line).render(widget.app.console), base)
-    return Strip(segments).adjust_cell_length(widget.size.width, base)
+def segments_of(line: Text) -> list[Segment]:
+    if line.spans:
+        return list(text(line).render(_CONSOLE))
+    # Most lines and cells have one style, and this is several times quicker.
+    return [Segment(line.plain, _CONSOLE.get_style(line.style) if line.style else None)]
+
+
+def strip_of(segments: Sequence[Segment], base: Style, width: int) -> Strip:
+    return Strip(
+        Segment.adjust_line_length(list(Segment.apply_style(segments, base)), width, base), width
+    )
+
+
+def refresh_changed(widget: Widget, before: Sequence[object], after: Sequence[object]) -> None:
+    """Repaint only the lines that differ."""
+    changed = [y for y, (old, new) in enumerate(zip_longest(before, after)) if old != new]
+    if changed:
+        widget.refresh(*(Region(0, y, widget.size.width, 1) for y in changed))
 
 
 def notice(message: Sequence[Text], y: int, size: Size) -> Text:
@@ -48,22 +64,26 @@ def set_title(pane: Widget, title: Text) -> None:
         pane.border_title = _titles[pane] = title
 
 
-class Panel(Widget):
+class _Forgetful(Widget):
+    def on_unmount(self) -> None:
+        self.refresh()  # drops its painted lines, which one of Textual's caches would keep alive
+
+
+class Panel(_Forgetful):
     """A few lines that do not scroll. With `fit`, it is as tall as they are."""
 
     def __init__(self, draw: Drawing, *, id: str | None = None, fit: bool = False) -> None:
         super().__init__(id=id)
         self._draw = draw
         self._fit = fit
-        self._lines: Sequence[Text] = ()
+        self._lines: list[list[Segment]] = []
 
     def redraw(self) -> None:
-        lines = self._draw(self.size.width or self.app.size.width)
-        if self._fit and len(lines) != len(self._lines):
-            self.styles.height = len(lines) + self.styles.gutter.height if lines else 0
-        if lines != self._lines:
-            self._lines = lines
-            self.refresh()
+        before = self._lines
+        self._lines = [*map(segments_of, self._draw(self.size.width or self.app.size.width))]
+        if self._fit and len(before) != len(self._lines):
+            self.styles.height = len(self._lines)
+        refresh_changed(self, before, self._lines)
 
     def on_mount(self) -> None:
         if self._fit:
@@ -74,15 +94,20 @@ class Panel(Widget):
         self.redraw()
 
     def render_line(self, y: int) -> Strip:
-        return strip_of(self._lines[y] if y < len(self._lines) else text(), self)
+        return strip_of(
+            self._lines[y] if y < len(self._lines) else (), self.rich_style, self.size.width
+        )
 
 
-class Scroller(ScrollView, can_focus=False):
+class Scroller(ScrollView, _Forgetful, can_focus=False):
     """What the keys for moving act on."""
 
     @property
     def page(self) -> int:
         return max(self.size.height - 1, 1)
+
+    def redraw(self) -> None:
+        """Paint what has changed."""
 
     def step(self, lines: int) -> None:
         self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)
@@ -92,6 +117,10 @@ class Scroller(ScrollView, can_focus=False):
 
     def set_line_count(self, count: int) -> None:
         self.virtual_size = Size(0, count)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._style = self.rich_style  # slow to look up for each line
+        return super().render_lines(crop)
 
 
 class Pager(Scroller):
@@ -104,10 +133,11 @@ class Pager(Scroller):
         self._lines: Sequence[Text] = ()
 
     def redraw(self) -> None:
-        if self.size.width and (lines := self._draw(self.size.width - 1)) != self._lines:
-            self._lines = lines
-            self.set_line_count(len(lines))
-            self.refresh()
+        if not self.size.width:
+            return
+        before, self._lines = self._shown(), self._draw(self.size.width - 1)
+        self.set_line_count(len(self._lines))
+        refresh_changed(self, before, self._shown())
         if self._fit:
             self.styles.height = max(min(len(self._lines), self.app.size.height - _DIALOG_FRAME), 1)
 
@@ -116,4 +146,9 @@ class Pager(Scroller):
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        return strip_of(self._lines[y] if y < len(self._lines) else text(), self)
+        segments = segments_of(self._lines[y]) if y < len(self._lines) else ()
+        return strip_of(segments, self._style, self.size.width)
+
+    def _shown(self) -> list[tuple[Text, object]]:
+        top = self.scroll_offset.y
+        return [(line, line.style) for line in self._lines[top : top + self.size.height]]
