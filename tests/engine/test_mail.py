@@ -73,7 +73,8 @@ def test_trouble_is_mailed_by_default(site, postbox):
     silenced = site.submit(depend=f"afterok:{late}")
     site.ok("qalter", "-m", "n", silenced)
     lost = site.submit("true", Output_Path="/nowhere/out")
-    site.finished(doomed), site.finished(lost)
+    starved = site.submit(stagein="in@head:/nowhere/in")
+    site.finished(doomed), site.finished(lost), site.wait_for(starved, job_state="W")
     postbox.flush(site)
     aborted = "Aborted by PBS Server "
     assert postbox.about(late) == [
@@ -85,6 +86,8 @@ def test_trouble_is_mailed_by_default(site, postbox):
     [[headline, details]] = postbox.about(lost)
     assert headline == f"Post job file processing error; job {lost} on host n1"
     assert "it is kept at n1:" in details
+    cause = site.job(starved)["comment"]
+    assert postbox.about(starved) == [["File stage in failed, see below.", cause]]
     assert postbox.about(silenced) == []
 
 

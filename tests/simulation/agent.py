@@ -1,7 +1,5 @@
 """An agent that keeps to protocol/agent.py, with dice in place of processes."""
 
-from copy import deepcopy
-
 from pbstui.model.durations import format_duration
 from pbstui.model.states import Exit
 
@@ -74,9 +72,9 @@ class Run:
     def report(self):
         state = {"state": self.state, "launched": self.launched, "ending": self.ending}
         state["awaits_files"] = self.awaits_files
-        usage = {"used": self.used, "peaks": {"mem": "1mb"}, "phases": self.phases, "now": {}}
+        usage = {"used": self.used, "peaks": {"mem": "1mb"}, "phases": [*self.phases], "now": {}}
         about = {"job": self.job, "run": self.number, "session": 1, "jobdir": "/"}
-        return deepcopy({"op": "report", **about, **state, **usage})
+        return {"op": "report", **about, **state, **usage}
 
     def update(self, terms):
         self.terms = terms

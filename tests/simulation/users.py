@@ -136,8 +136,9 @@ REQUESTS = [
 
 def free_everything(world):
     """Undo whatever would keep a job waiting for ever."""
-    for vnode in world.cluster.vnodes:
-        management.manage(world.step(ROOT), "set", "node", vnode, [("state", "=", "free")])
+    for vnode in world.cluster.vnodes.values():
+        if vnode.offline:
+            management.manage(world.step(ROOT), "set", "node", vnode.name, [("state", "=", "free")])
     for job in list(world.cluster.jobs.values()):
         target = controlled(world.cluster, ROOT, job.id)
         if job.own_holds or job.expected:

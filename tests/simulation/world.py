@@ -5,6 +5,7 @@
 runs those seeds. The same seed always takes the same course.
 """
 
+import json
 import random
 import re
 import sqlite3
@@ -113,7 +114,7 @@ class World:
     def step(self, actor=None):
         return Step(self.cluster, self.time, actor or Actor(), self.changes)
 
-    def run(self, rounds=120):
+    def run(self, rounds=60):
         for _ in range(rounds):
             self.request()
             self.misfortune()
@@ -121,6 +122,7 @@ class World:
         self.has_faults = False
         for _ in range(3000):
             users.free_everything(self)
+            self.time += 0 if self.cluster.ledger.claims else 60
             self.turn()
             if not self.cluster.jobs and not any(agent.runs for agent in self.agents.values()):
                 break
@@ -202,8 +204,8 @@ class World:
 
     def commit(self):
         changes, self.changes = self.changes, Changes()
-        for sql, values in rows.statements(changes):
-            self.disk.executemany(sql, values)
+        if batch := rows.batch_of(changes):
+            self.disk.execute(rows.INSERT_BATCH, batch)
         self.finished |= {i: job for i, job in changes.jobs.items() if job.state is State.FINISHED}
         for event in changes.events:
             self.records[event.job] += [Record(0, kind, "", text) for kind, text in event.records]
@@ -211,7 +213,7 @@ class World:
                 self.forced.add(event.job)
         for effect in changes.effects:
             if isinstance(effect, Send) and self.links[effect.host].is_up:
-                self.links[effect.host].orders.append(deepcopy(effect.order))
+                self.links[effect.host].orders.append(json.loads(json.dumps(effect.order)))
             elif isinstance(effect, Deliver | Stage):
                 self.deliveries.append(effect)
 

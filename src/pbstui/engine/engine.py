@@ -23,6 +23,7 @@ from pbstui.engine.core.step import (
     Deliver,
     Disconnect,
     Effect,
+    Event,
     Mail,
     Remove,
     Send,
@@ -39,7 +40,7 @@ from pbstui.engine.staging import Stager
 from pbstui.engine.store import Store
 from pbstui.hooks.runner import HookRunner
 from pbstui.model.errors import Code, PbsError
-from pbstui.model.jobid import JobId
+from pbstui.model.jobid import number_of
 from pbstui.model.sizes import format_size
 from pbstui.model.text import printable
 from pbstui.protocol.agent import Order
@@ -109,9 +110,11 @@ class Engine:
 
     async def with_variables(self, statuses: list[Status]) -> list[Status]:
         """Complete the `Variable_List` of jobs' statuses."""
-        numbers = [JobId.parse(status["id"]).number for status in statuses]
-        await self.journal.committed()
+        numbers = [number_of(status["id"]) for status in statuses]
         payloads = await self.store.payloads(numbers)
+        if not payloads.keys() >= set(numbers):
+            await self.journal.committed()
+            payloads = await self.store.payloads(numbers)
         unstored = Payload(None, None, {})  # while the disk is full
         return [
             add_variables(status, payloads.get(number, unstored))
@@ -119,13 +122,11 @@ class Engine:
         ]
 
     async def _act(self, changes: Changes) -> None:
-        for event in changes.events:
-            actor = " via ".join(filter(None, (event.who, event.via)))
-            log.info("%s: %s%s", event.job, printable(event.text), f" ({actor})" if actor else "")
+        if changes.events:
+            log.info("%s", "\n".join(map(_log_line, changes.events)))
         orders = [effect.order for effect in changes.effects if isinstance(effect, Send)]
         numbers = {_number(order) for order in orders if "terms" in order}
-        missing = numbers - changes.payloads.keys()
-        payloads = changes.payloads | (await self.store.payloads(missing) if missing else {})
+        payloads = await self.store.payloads(numbers - changes.payloads.keys()) | changes.payloads
         for effect in changes.effects:
             try:
                 self._perform(effect, payloads)
@@ -179,6 +180,11 @@ class Engine:
             log.error("internal error", exc_info=error)
 
 
+def _log_line(event: Event) -> str:
+    actor = " via ".join(filter(None, (event.who, event.via)))
+    return f"{event.job}: {printable(event.text)}" + (f" ({actor})" if actor else "")
+
+
 def _number(order: Order) -> int:
     assert order["op"] == "start" or order["op"] == "update"
-    return JobId.parse(order["job"]).number
+    return number_of(order["job"])

@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import socket
+import time
 from contextlib import ExitStack, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -18,6 +19,11 @@ _OLD_LOGS = 9
 
 
 class _Log(RotatingFileHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        """A record may have many lines, such as all the events of a commit. Each gets the time."""
+        stamp = time.strftime("%m/%d/%Y %H:%M:%S ", time.localtime(record.created))
+        return stamp + super().format(record).replace("\n", "\n" + stamp)
+
     def handleError(self, record: logging.LogRecord) -> None:
         """On a full disk the line is lost. The default would print over the console."""
 
@@ -79,7 +85,6 @@ class StateFolder:
     def _start_log(self, held: ExitStack) -> None:
         path = self.home / "server_logs/server.log"
         handler = _Log(path, "a", _LOG_BYTES, _OLD_LOGS, "utf-8")
-        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%m/%d/%Y %H:%M:%S"))
         logger = logging.getLogger("pbstui.engine")
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)

@@ -7,11 +7,12 @@ from collections.abc import Awaitable, Callable
 
 from pbstui.engine.accounting import AccountingLog
 from pbstui.engine.core.step import Changes
-from pbstui.engine.rows import statements
+from pbstui.engine.rows import batch_of
 from pbstui.engine.store import Store
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1
+_LINGER = 0.02  # seconds
 
 
 class Journal:
@@ -20,7 +21,9 @@ class Journal:
     ) -> None:
         self._store, self._accounting, self._act = store, accounting, act
         self._changes = Changes()
-        self._has_changes = asyncio.Event()
+        self._has_changes = False
+        self._is_awaited = False
+        self._poked = asyncio.Event()
         self._taken = self._stored = 0  # counts of groups
         self._progress = asyncio.Event()
         self.trouble = ""  # why the disk takes no more, while that lasts
@@ -28,7 +31,8 @@ class Journal:
     @property
     def changes(self) -> Changes:
         """Where a step puts what it produces. It must do so before its next `await`."""
-        self._has_changes.set()
+        self._has_changes = True
+        self._poked.set()
         return self._changes
 
     async def committed(self, patiently: bool = False) -> None:
@@ -36,15 +40,16 @@ class Journal:
 
         While the disk takes nothing, only the patient wait: what reads may go on with memory.
         """
-        awaited = self._taken + self._has_changes.is_set()
+        awaited = self._taken + self._has_changes
+        if self._has_changes:
+            self._hurry()
         while self._stored < awaited and (patiently or not self.trouble):
             await self._progress.wait()
 
     async def run(self) -> None:
         serial = await self._store.last_serial()
         while True:
-            await self._has_changes.wait()
-            self._has_changes.clear()
+            await self._wait_for_a_group()
             changes, self._changes = self._changes, Changes()
             self._taken += 1
             await self._write(changes, serial)
@@ -53,12 +58,31 @@ class Journal:
             self._stored += 1
             self._announce()
 
+    async def _wait_for_a_group(self) -> None:
+        """Changes that nothing waits for, such as a job's S record, linger for company."""
+        while not self._has_changes:
+            await self._next_poke()
+        if not (self._is_awaited or self._changes.effects):
+            timer = asyncio.get_running_loop().call_later(_LINGER, self._hurry)
+            while not (self._is_awaited or self._changes.effects):
+                await self._next_poke()
+            timer.cancel()
+        self._has_changes = self._is_awaited = False
+
+    async def _next_poke(self) -> None:
+        self._poked.clear()
+        await self._poked.wait()
+
+    def _hurry(self) -> None:
+        self._is_awaited = True
+        self._poked.set()
+
     def _announce(self) -> None:
         self._progress.set()
         self._progress.clear()
 
     async def _write(self, changes: Changes, serial: int) -> None:
-        batch = statements(changes)
+        batch = batch_of(changes)
         while batch:
             try:
                 await self._store.commit(batch)

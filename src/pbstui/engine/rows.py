@@ -1,7 +1,6 @@
 """The database's format: its tables, and how jobs, settings and events become rows."""
 
 import json
-from collections.abc import Sequence
 from typing import TypeVar, get_args
 
 import msgspec
@@ -15,6 +14,14 @@ from pbstui.model.states import State
 FORMAT = 1
 WHOLE = -1  # the `subjob` column of a plain job or an array
 
+
+def _rows_of(table: str, width: int) -> str:
+    columns = ", ".join(f"json_extract(value, '$[{column}]')" for column in range(width))
+    return f"SELECT {columns} FROM json_each(NEW.{table})"
+
+
+# A commit is one insert into `batch`, of each table's rows as JSON. That is one transaction and one
+# trip to the database's thread; row by row, that thread would wait for the interpreter each time.
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE objects (kind TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (kind, name));
@@ -35,46 +42,41 @@ CREATE TABLE events (
 CREATE INDEX events_by_job ON events (number, job);
 CREATE INDEX reservation_events ON events (time) WHERE job >= 'R';
 CREATE TABLE marks (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE VIEW batch (objects, payloads, jobs, events) AS SELECT 0, 0, 0, 0;
+CREATE TRIGGER store_batch INSTEAD OF INSERT ON batch BEGIN
+    INSERT INTO objects {_rows_of("objects", 3)} WHERE json_extract(value, '$[2]') IS NOT NULL
+        ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body;
+    DELETE FROM objects WHERE (kind, name) IN
+        ({_rows_of("objects", 2)} WHERE json_extract(value, '$[2]') IS NULL);
+    INSERT INTO payloads {_rows_of("payloads", 3)};
+    REPLACE INTO jobs {_rows_of("jobs", 5)};
+    INSERT INTO events (number, job, time, owner, types, body) {_rows_of("events", 6)};
+END;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+INSERT_BATCH = "INSERT INTO batch VALUES (?, ?, ?, ?)"
 KINDS: dict[str, type[Managed]] = {kind.__name__: kind for kind in get_args(Managed)}
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _T = TypeVar("_T")
-Statement = tuple[str, Sequence[Sequence[object]]]
 
 
 def encode(value: object) -> str:
     # msgspec's own encoder refuses the lone surrogates that stand for undecodable bytes.
-    return json.dumps(msgspec.to_builtins(value, enc_hook=str), separators=(",", ":"))
+    return _to_json(msgspec.to_builtins(value, enc_hook=str))
 
 
 def decode(body: str, kind: type[_T]) -> _T:
     return msgspec.convert(json.loads(body), kind, dec_hook=lambda _, text: IndexSet.parse(text))
 
 
-def statements(changes: Changes) -> list[Statement]:
-    """The changes as rows. They are a snapshot: the objects may change again at once."""
+def batch_of(changes: Changes) -> list[str]:
+    """The parameters of `INSERT_BATCH`, or none. It is a snapshot: the objects may change again."""
     objects = [(kind.__name__, name, item) for (kind, name), item in changes.objects.items()]
-    batch: list[Statement] = [
-        (
-            "INSERT INTO objects VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
-            [(kind, name, encode(item)) for kind, name, item in objects if item is not None],
-        ),
-        (
-            "DELETE FROM objects WHERE kind = ? AND name = ?",
-            [(kind, name) for kind, name, item in objects if item is None],
-        ),
-        (
-            "INSERT INTO payloads VALUES (?, ?, ?)",
-            [
-                (n, changes.tokens.get(n), encode(payload))
-                for n, payload in changes.payloads.items()
-            ],
-        ),
-        ("REPLACE INTO jobs VALUES (?, ?, ?, ?, ?)", [*map(_job_row, changes.jobs.values())]),
-        ("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", [*map(_event_row, changes.events)]),
-    ]
-    return [(sql, rows) for sql, rows in batch if rows]
+    payloads = [(n, changes.tokens.get(n), payload) for n, payload in changes.payloads.items()]
+    jobs, events = map(_job_row, changes.jobs.values()), map(_event_row, changes.events)
+    tables = objects, payloads, [*jobs], [*events]
+    return [*map(encode, tables)] if any(tables) else []
 
 
 def _job_row(job: Job) -> tuple[object, ...]:
@@ -85,11 +87,11 @@ def _job_row(job: Job) -> tuple[object, ...]:
         job.number,
         WHOLE if job.index is None else job.index,
         job["obittime"] if is_finished else None,
-        encode(failure) if has_failed else None,
-        encode(job),
+        (failure or {}) if has_failed else None,
+        job,
     )
 
 
 def _event_row(event: Event) -> tuple[object, ...]:
     types = "".join(kind for kind, _ in event.records)
-    return event.number, event.job, event.time, event.owner, types, encode(event)
+    return event.number, event.job, event.time, event.owner, types, event

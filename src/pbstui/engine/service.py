@@ -1,6 +1,7 @@
 """The engine's life: opening the state folder, serving, and stopping."""
 
 import asyncio
+import gc
 import logging
 import os
 import pwd
@@ -45,6 +46,8 @@ class Options:
 
 async def serve(options: Options, on_ready: Callable[[Engine], None]) -> None:
     """Run an engine until its `stopping` is set. Raises `StartError` if it cannot start."""
+    # Jobs make no cycles, and a full collection over a long queue stops everything for a second.
+    gc.set_threshold(20_000, 20, 1000)
     async with AsyncExitStack() as stack:
         try:
             folder = stack.enter_context(StateFolder(options.home))

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, TypeVar
 
 import aiosqlite
 
@@ -15,11 +15,13 @@ from pbstui.engine.core.job import Failure, Job, Payload
 from pbstui.engine.core.objects import Managed
 from pbstui.engine.core.step import Event
 from pbstui.engine.errors import StartError
-from pbstui.engine.rows import FORMAT, KINDS, SCHEMA, WHOLE, Statement, decode
+from pbstui.engine.rows import FORMAT, INSERT_BATCH, KINDS, SCHEMA, WHOLE, decode
 
 PAGE = 250  # rows read at a time, so that a long read lets commits through
+_KEPT_PAYLOADS = 8
 _WAL_PAGES = 1000  # SQLite's own default
 _CHECKED_BYTES = 256 * 1024 * 1024  # checking more would slow every start by seconds
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Store:
 
     def __init__(self, database: aiosqlite.Connection, path: Path) -> None:
         self._database, self._path = database, path
+        self._payloads: dict[int, Payload] = {}
         self._copying = asyncio.Lock()
-        self._turn = asyncio.Lock()  # keeps readers out of a transaction that may yet fail
 
     @classmethod
     async def open(cls, path: Path) -> "Store":
@@ -62,23 +64,15 @@ class Store:
     async def close(self) -> None:
         await self._database.close()
 
-    async def commit(self, batch: Iterable[Statement]) -> None:
-        async with self._turn:
-            try:
-                await self._database.execute("BEGIN")
-                for sql, rows in batch:
-                    await self._database.executemany(sql, rows)
-                await self._database.execute("COMMIT")
-            except sqlite3.Error:
-                await self._database.rollback()
-                raise
+    async def commit(self, batch: list[str]) -> None:
+        await self._run(INSERT_BATCH, *batch)
 
     async def copy_to(self, path: Path) -> None:
         """Copy the database as it is now. Commits go on meanwhile, into the write-ahead log."""
         async with self._copying:
-            await self._read("PRAGMA wal_autocheckpoint = 0")
+            await self._run("PRAGMA wal_autocheckpoint = 0")
             try:
-                await self._read("PRAGMA wal_checkpoint(TRUNCATE)")
+                await self._run("PRAGMA wal_checkpoint(TRUNCATE)")
                 # By another process: closing the file in this one would drop SQLite's locks on it.
                 copier = await asyncio.create_subprocess_exec(
                     "cp", "--", self._path, path, stderr=PIPE
@@ -87,52 +81,66 @@ class Store:
                 if copier.returncode:
                     raise OSError(complaint.decode(errors="replace").strip())
             finally:
-                await self._read(f"PRAGMA wal_autocheckpoint = {_WAL_PAGES}")
+                await self._run(f"PRAGMA wal_autocheckpoint = {_WAL_PAGES}")
 
     async def objects(self) -> list[Managed]:
-        rows = await self._read("SELECT kind, body FROM objects ORDER BY rowid")
+        rows = await self._run("SELECT kind, body FROM objects ORDER BY rowid")
         return [decode(body, KINDS[kind]) for kind, body in rows]
 
     async def unfinished_jobs(self) -> list[Job]:
-        sql = "SELECT body FROM jobs WHERE finished IS NULL ORDER BY number, subjob"
-        return [decode(body, Job) for (body,) in await self._read(sql)]
+        sql = "SELECT rowid FROM jobs WHERE finished IS NULL ORDER BY number, subjob"
+        order = [rowid for (rowid,) in await self._run(sql)]
+        sql = "SELECT rowid, body FROM jobs WHERE rowid IN (SELECT value FROM json_each(?))"
+        jobs: dict[int, Job] = {}
+        for start in range(0, len(order), 20 * PAGE):
+            jobs |= await self._numbered(sql, Job, json.dumps(order[start : start + 20 * PAGE]))
+        return [jobs[rowid] for rowid in order]
 
     async def job(self, number: int, index: int | None = None) -> Job | None:
         sql = "SELECT body FROM jobs WHERE number = ? AND subjob = ?"
-        rows = await self._read(sql, number, WHOLE if index is None else index)
+        rows = await self._run(sql, number, WHOLE if index is None else index)
         return decode(rows[0][0], Job) if rows else None
 
     async def submitted_with(self, token: str) -> Job | None:
-        rows = await self._read("SELECT number FROM payloads WHERE token = ?", token)
+        rows = await self._run("SELECT number FROM payloads WHERE token = ?", token)
         return await self.job(rows[0][0]) if rows else None
 
     async def whole_jobs(self) -> AsyncIterator[list[Job]]:
         """Pages of all plain jobs and arrays, finished or not, by number."""
         sql = f"SELECT number, body FROM jobs WHERE subjob = {WHOLE} AND number > ? ORDER BY number"
-        async for page in self._pages(sql):
-            yield [decode(body, Job) for _, body in page]
+        last = 0
+        while page := await self._numbered(f"{sql} LIMIT {PAGE}", Job, last):
+            yield [page[number] for number in sorted(page)]
+            last = max(page)
 
     async def subjobs(self, number: int, first: int, last: int) -> dict[int, Job]:
         sql = "SELECT subjob, body FROM jobs WHERE number = ? AND subjob BETWEEN ? AND ?"
-        rows = await self._read(sql, number, first, last)
-        return {index: decode(body, Job) for index, body in rows}
+        return await self._numbered(sql, Job, number, first, last)
 
     async def failures(self, number: int) -> list[tuple[Failure | None, list[int]]]:
         """An array's finished subjobs that did not succeed, by cause. None: they never ran."""
-        rows = await self._read(
+        rows = await self._run(
             "SELECT failure, json_group_array(subjob) FROM jobs INDEXED BY failed_jobs"
             " WHERE number = ? AND failure IS NOT NULL GROUP BY failure",
             number,
         )
         return [
-            (None if cause == "null" else decode(cause, Failure), json.loads(indices))
+            (None if cause == "{}" else decode(cause, Failure), json.loads(indices))
             for cause, indices in rows
         ]
 
     async def payloads(self, numbers: Iterable[int]) -> dict[int, Payload]:
-        sql = "SELECT number, body FROM payloads WHERE number IN (SELECT value FROM json_each(?))"
-        rows = await self._read(sql, json.dumps([*numbers]))
-        return {number: decode(body, Payload) for number, body in rows}
+        """The last few stay in memory, since each subjob of an array needs the same one."""
+        wanted = set(numbers)
+        found = {number: self._payloads[number] for number in wanted & self._payloads.keys()}
+        if missing := wanted - found.keys():
+            sql = (
+                "SELECT number, body FROM payloads WHERE number IN (SELECT value FROM json_each(?))"
+            )
+            found |= await self._numbered(sql, Payload, json.dumps([*missing]))
+            if len(missing) <= _KEPT_PAYLOADS:
+                self._payloads = dict([*(self._payloads | found).items()][-_KEPT_PAYLOADS:])
+        return found
 
     async def history(self, number: int, job_id: str | None) -> AsyncIterator[list[Event]]:
         """Pages of the events of a job, or with None those of an array and all its subjobs.
@@ -140,15 +148,15 @@ class Store:
         Events about a range of subjobs are included for every subjob: the caller sifts them.
         """
         if job_id is None:
-            rows = await self._read("SELECT serial FROM events WHERE number = ?", number)
+            rows = await self._run("SELECT serial FROM events WHERE number = ?", number)
         else:
             is_range = "job GLOB '*[[]*[-,]*]*'"
             sql = f"SELECT serial FROM events WHERE number = ? AND (job = ? OR {is_range})"
-            rows = await self._read(sql, number, job_id)
+            rows = await self._run(sql, number, job_id)
         serials = sorted(serial for (serial,) in rows)
         sql = "SELECT body FROM events WHERE serial IN (SELECT value FROM json_each(?))"
         for start in range(0, len(serials), PAGE):
-            page = await self._read(
+            page = await self._run(
                 sql + " ORDER BY serial", json.dumps(serials[start : start + PAGE])
             )
             yield [decode(body, Event) for (body,) in page]
@@ -172,19 +180,19 @@ class Store:
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
         sql = f"SELECT serial, body FROM events WHERE {' AND '.join(given)} ORDER BY serial DESC"
-        rows = await self._read(sql + " LIMIT ?", *given.values(), query.limit)
+        rows = await self._run(sql + " LIMIT ?", *given.values(), query.limit)
         return [(serial, decode(body, Event)) for serial, body in reversed(rows)]
 
     async def last_serial(self) -> int:
-        rows = await self._read("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
+        rows = await self._run("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         return int(rows[0][0]) if rows else 0
 
     async def mark(self, name: str) -> Any:
-        rows = await self._read("SELECT body FROM marks WHERE name = ?", name)
+        rows = await self._run("SELECT body FROM marks WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else None
 
     async def set_mark(self, name: str, value: object) -> None:
-        await self.commit([("REPLACE INTO marks VALUES (?, ?)", [(name, json.dumps(value))])])
+        await self._run("REPLACE INTO marks VALUES (?, ?)", name, json.dumps(value))
 
     async def expired(self, before: float) -> list[int]:
         """The numbers of some jobs that finished before then."""
@@ -192,29 +200,43 @@ class Store:
             f"SELECT number FROM jobs INDEXED BY expiring_jobs WHERE subjob = {WHOLE}"
             f" AND finished IS NOT NULL AND finished < ? LIMIT {PAGE}"
         )
-        return [number for (number,) in await self._read(sql, before)]
+        return [number for (number,) in await self._run(sql, before)]
 
     async def purge(self, numbers: list[int]) -> None:
-        rows = [(number,) for number in numbers]
-        tables = ("jobs", "payloads", "events")
-        await self.commit((f"DELETE FROM {table} WHERE number = ?", rows) for table in tables)
+        """Erase jobs a page at a time. A job's own row goes last, so a crash leaves no orphan."""
+        chosen = "number IN (SELECT value FROM json_each(?))"
+        for table, more in (
+            ("events", ""),
+            ("jobs", f"AND subjob != {WHOLE}"),
+            ("payloads", ""),
+            ("jobs", ""),
+        ):
+            some = f"SELECT rowid FROM {table} WHERE {chosen} {more} LIMIT {10 * PAGE}"
+            while await self._run(some, json.dumps(numbers)):
+                await self._run(f"DELETE FROM {table} WHERE rowid IN ({some})", json.dumps(numbers))
 
     async def purge_reservations(self, before: float) -> None:
-        await self.commit([("DELETE FROM events WHERE job >= 'R' AND time < ?", [(before,)])])
+        await self._run("DELETE FROM events WHERE job >= 'R' AND time < ?", before)
+
+    async def _numbered(self, sql: str, kind: type[_T], *parameters: object) -> dict[int, _T]:
+        """Run a query for numbers and bodies. They come as one text, which is quicker than rows."""
+        joined = "group_concat('[' || n || ',' || body || ']')"
+        query = f"WITH found (n, body) AS ({sql}) SELECT {joined} FROM found"
+        [(pairs,)] = await self._run(query, *parameters)
+        return dict(decode(f"[{pairs or ''}]", list[tuple[int, kind]]))  # type: ignore[valid-type]
 
     async def _pages(self, sql: str, after: int = 0) -> AsyncIterator[list[Any]]:
         """Run a query that takes the last value of its first column, for as long as it has rows."""
-        while rows := await self._read(f"{sql} LIMIT {PAGE}", after):
+        while rows := await self._run(f"{sql} LIMIT {PAGE}", after):
             yield rows
             after = rows[-1][0]
 
-    async def _read(self, sql: str, *parameters: object) -> list[Any]:
-        async with self._turn:
-            return list(await self._database.execute_fetchall(sql, parameters))
+    async def _run(self, sql: str, *parameters: object) -> list[Any]:
+        return list(await self._database.execute_fetchall(sql, parameters))
 
 
 async def _check_health(database: aiosqlite.Connection, path: Path, is_new: bool) -> None:
-    if is_new and await database.execute_fetchall("SELECT 1 FROM sqlite_schema"):
+    if is_new and await database.execute_fetchall("SELECT 1 FROM sqlite_master"):
         raise sqlite3.DatabaseError("it is not pbstui's")
     table = "" if path.stat().st_size < _CHECKED_BYTES else "(objects)"
     [(verdict,), *_] = await database.execute_fetchall(f"PRAGMA quick_check{table}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, IntEnum
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from pbstui.model.errors import Code, PbsError
@@ -110,9 +111,13 @@ class Table(Mapping[str, Attribute]):
 
 
 def under(attribute: str, values: Mapping[str, _V]) -> dict[str, _V]:
-    """The values of a per-resource attribute, by resource name."""
-    prefix = attribute + "."
-    return {name[len(prefix) :]: v for name, v in values.items() if name.startswith(prefix)}
+    """The values of a per-resource attribute, by resource name, in alphabetical order."""
+    return {short: values[name] for short, name in _names_under(attribute + ".", tuple(values))}
+
+
+@lru_cache(maxsize=1024)
+def _names_under(prefix: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    return sorted((name[len(prefix) :], name) for name in names if name.startswith(prefix))
 
 
 def prefixed(attribute: str, values: Mapping[str, _V]) -> dict[str, _V]:

@@ -51,3 +51,8 @@ class JobId(NamedTuple):
 
     def subjob(self, index: int) -> JobId:
         return JobId(self.number, str(index), self.server)
+
+
+def number_of(job_id: str) -> int:
+    """The number in an id that is known to be well formed."""
+    return int(job_id.partition(".")[0].partition("[")[0])

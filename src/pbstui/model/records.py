@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from pbstui.model.text import printable
@@ -35,7 +36,12 @@ class Record(NamedTuple):
 
 
 def format_fields(fields: Mapping[str, Value]) -> str:
-    return " ".join(f"{name}={_quoted(name, str(value))}" for name, value in fields.items())
+    return " ".join([_field(name, value) for name, value in fields.items()])
+
+
+@lru_cache(maxsize=4096)
+def _field(name: str, value: Value) -> str:
+    return f"{name}={_quoted(name, str(value))}"
 
 
 def _quoted(name: str, text: str) -> str:

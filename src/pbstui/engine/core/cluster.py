@@ -8,6 +8,7 @@ from pbstui.engine.core.allocation import Chunk
 from pbstui.engine.core.census import Census
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.ledger import Booking, Ledger
+from pbstui.engine.core.memo import Memo
 from pbstui.engine.core.objects import (
     CustomResource,
     Host,
@@ -31,7 +32,7 @@ class Timer(NamedTuple):
     """A time to look at something again. One that is no longer needed does no harm."""
 
     time: float
-    kind: Literal["job", "host", "reservation"]
+    kind: Literal["job", "host", "reservation", "pass"]
     name: str
 
 
@@ -106,6 +107,8 @@ class Cluster:
         self.hook_records: dict[str, HookRecord] = defaultdict(HookRecord)
         self.timers: list[Timer] = []
         self.time = 0.0  # the latest that it has been told
+        self.next_pass = 0  # one that is due at that time, whatever happens
+        self.memo = Memo()
         self.layout = 0  # rises when a setting, a node or a reservation changes
         self.needs_pass = True  # something has changed that may let a job start
 

@@ -32,6 +32,11 @@ def _check_job(cluster: Cluster, job: Job) -> None:
     assert (job.run is not None) == job.is_active, f"{job.id} is {job.state} with run {job.run}"
     if job.run:
         assert (job.run.fate is not None) == (job.state is State.EXITING), f"{job.id} has no fate"
+        claim = cluster.ledger.claims.get(job.id)
+        held = claim.chunks[: len(job.run.chunks)] if claim else []
+        assert job.run.suspended_at or held == job.run.chunks, (
+            f"{job.id} runs on what is not its own"
+        )
     else:
         assert bool(job.holds) == (job.state is State.HELD), f"{job.id} ignores its holds"
         assert (job.id in cluster.ledger.claims) == (job.id in cluster.offers)

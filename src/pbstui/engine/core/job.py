@@ -9,7 +9,6 @@ from pbstui.engine.core.allocation import Chunk
 from pbstui.model.attributes import under
 from pbstui.model.indices import IndexSet
 from pbstui.model.job_attributes import JOB
-from pbstui.model.jobid import JobId
 from pbstui.model.states import State, Substate
 from pbstui.model.values import Value
 from pbstui.protocol.agent import Output, Phase, Stream, Usage
@@ -171,7 +170,7 @@ class Job(Struct, omit_defaults=True):
 
     @property
     def array_id(self) -> str:
-        return str(JobId.parse(self.id).array)
+        return f"{self.number}[].{self.id.partition('.')[2]}"
 
     @property
     def resources(self) -> dict[str, Value]:

@@ -34,6 +34,10 @@ class Stock:
         """Whether every cpu is taken. A vnode that has none never fills."""
         return 0 < self.total.get("ncpus", 0) <= self.used.get("ncpus", 0)
 
+    @property
+    def is_open(self) -> bool:
+        return self.usable and not self.exclusive and not self.is_full
+
     def has(self, resource: Resource, wanted: Value) -> bool:
         """Whether it meets a request for a resource that is not used up."""
         offered = self.available.get(resource.name)
@@ -82,6 +86,8 @@ class Ledger:
         self.stocks: dict[str, Stock] = {}
         self.by_host: dict[str, list[Stock]] = {}
         self.claims: dict[str, Claim] = {}
+        self.returns = 0  # how often a job has given something back
+        self.last_return: dict[str, int] = {}  # by host
         self._slots: dict[str, dict[int, str]] = defaultdict(dict)
 
     def add(self, stock: Stock) -> None:
@@ -110,6 +116,8 @@ class Ledger:
         touched: set[str] = set()
         if old := self.claims.pop(job_id, None):
             touched |= self._book(job_id, old, -1)
+            self.returns += 1
+            self.last_return.update((chunk.host, self.returns) for chunk in old.chunks)
         if chunks:
             claim = self.claims[job_id] = Claim(chunks, self.exclusive_vnodes(chunks, sharing))
             touched |= self._book(job_id, claim, 1)

@@ -82,7 +82,9 @@ def route(step: Step, job: Job, moved: Job | PbsError) -> None:
 
 def in_queue(cluster: Cluster, job: Job, queue: Queue) -> Job:
     """A copy of the job as it would be in a queue, whose defaults replace those of the old one."""
-    attrs = request.with_resources(job.attrs, request.derive(cluster, queue, job.asked, {}))
+    key = "derived", queue.name, *job.asked.items()
+    derived = cluster.memo.get(key, lambda: request.derive(cluster, queue, job.asked, {}))
+    attrs = request.with_resources(job.attrs, derived)
     attrs["queue"] = queue.name
     attrs.pop("reserve_ID", None)
     if reservation := cluster.reservations.get(queue.name):

@@ -116,4 +116,5 @@ def restock(step: Step, host: Host) -> None:
             left = kind.amount(spare[resource]) - stock.total.get(resource, 0)
             spare[resource] = kind.from_amount(max(left, 0))
     step.changes.shown_vnodes.update(host.vnodes)
+    cluster.memo.clear()
     step.reschedule()

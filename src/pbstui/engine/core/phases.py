@@ -38,14 +38,14 @@ def record_ended_phases(step: Step, job: Job, run: Run) -> None:
 def closing_records(step: Step, job: Job, run: Run, kind: str, status: int) -> list[Record]:
     """The E record of a run that finished, or the R record of one that is requeued."""
     resources = step.cluster.resources
-    used, share = _figures(step, job, run, len(run.releases))
-    totals = records.amounts("resources_used", used, resources)
+    totals = records.amounts("resources_used", usage.total(job, run, resources).values, resources)
     fields: Fields = {"end": step.now, "Exit_status": status, **totals}
     if not run.releases:
         return [records.ran(job, resources, kind, {}, fields)]
     if _is_openpbs_form(step):
         last_phase = records.ran(job, resources, "e", run.shrunk, totals)
         return [last_phase, records.ran(job, resources, kind, {}, fields)]
+    _, share = _figures(step, job, run, len(run.releases))
     fields |= records.amounts("resources_used_incr", share, resources)
     return [records.ran(job, resources, kind, run.shrunk, fields)]
 

@@ -18,18 +18,14 @@ from pbstui.engine.core.objects import (
     Vnode,
 )
 from pbstui.engine.core.step import Step
+from pbstui.model.settings import FIRST_QUEUE, FIRST_SETTINGS
 
 
 def found(step: Step) -> None:
     """Give a new cluster its first settings and its queue."""
     cluster = step.cluster
-    queue = Queue("workq", {"queue_type": "Execution", "enabled": "True", "started": "True"})
-    cluster.queues[queue.name] = queue
-    cluster.server.attrs = {
-        "default_queue": queue.name,
-        "resources_default.ncpus": 1,
-        "default_chunk.ncpus": 1,
-    }
+    queue = cluster.queues[FIRST_QUEUE] = Queue(FIRST_QUEUE, dict(FIRST_SETTINGS["queue"]))
+    cluster.server.attrs = dict(FIRST_SETTINGS["server"])
     step.save_object(queue)
     step.save_object(cluster.server)
 

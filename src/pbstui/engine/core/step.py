@@ -207,7 +207,10 @@ class Step:
     def rearrange(self) -> None:
         """Note a change that a pass under way could not allow for."""
         self.cluster.layout += 1
+        self.cluster.memo.clear()
         self.reschedule()
 
-    def wake_at(self, time: float, kind: Literal["job", "host", "reservation"], name: str) -> None:
+    def wake_at(
+        self, time: float, kind: Literal["job", "host", "reservation", "pass"], name: str
+    ) -> None:
         heappush(self.cluster.timers, Timer(time, kind, name))

@@ -11,7 +11,9 @@ def tick(step: Step) -> None:
     cluster = step.cluster
     while cluster.timers and cluster.timers[0].time <= step.time:
         _, kind, name = heappop(cluster.timers)
-        if kind == "host" and name in cluster.hosts:
+        if kind == "pass":
+            step.reschedule()
+        elif kind == "host" and name in cluster.hosts:
             check_silence(step, cluster.hosts[name])
         elif kind == "reservation" and name in cluster.reservations:
             reservations.advance(step, cluster.reservations[name])

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from pbstui.engine.core.job import Job, Run
@@ -24,10 +24,17 @@ def well_formed(resources: Resources, reported: Usage) -> Usage:
     """A host's figures, less any whose resource has since been deleted or given another type."""
     usage: Usage = {}
     for name, value in reported.items():
-        if name in resources:
-            with suppress(ValueError):
-                usage[name] = resources[name].kind.parse_usage(str(value))
+        if name in resources and (known := _parsed(resources[name].kind, value)) is not None:
+            usage[name] = known
     return usage
+
+
+@lru_cache(maxsize=256)
+def _parsed(kind: Kind, value: Value) -> Value | None:
+    try:
+        return kind.parse_usage(str(value))
+    except ValueError:
+        return None
 
 
 def merge(by_host: Mapping[str, Usage], resources: Resources) -> Merged:

@@ -24,6 +24,7 @@ class Demand(NamedTuple):
     group: str
     project: str
     schedselect: str
+    place: str
     resources: tuple[tuple[str, Value], ...]
     failed_on: tuple[str, ...]
 
@@ -37,7 +38,8 @@ class Demand(NamedTuple):
             str(attrs["egroup"]),
             str(job["project"]),
             str(attrs["schedselect"]),
-            tuple(sorted(under("Resource_List", attrs).items())),
+            str(attrs["Resource_List.place"]),
+            tuple(under("Resource_List", attrs).items()),
             tuple(job.failed_on),
         )
 
@@ -77,7 +79,6 @@ class Reason:
     figures: str = ""  # the part of the comment that moves with the load
     never: bool = False
     details: tuple[str, ...] = ()  # plain words
-    nodes: tuple[tuple[str, int], ...] = ()  # how many vnodes fail on what
 
     @property
     def comment(self) -> str:
@@ -92,18 +93,18 @@ class Line:
     verdict: Reason | None = None
     # A clock that runs while a limit, and not the lack of room, holds the line back.
     _limited: int = 0
-    _judged: int = 0
+    judged: int = 0
 
     def after(self, ticket: Ticket) -> Ticket | None:
         position = bisect_right(self.tickets, ticket)
         return self.tickets[position] if position < len(self.tickets) else None
 
     def set_verdict(self, verdict: Reason | None, now: int) -> None:
-        self._limited, self._judged, self.verdict = self.time_limited(now), now, verdict
+        self._limited, self.judged, self.verdict = self.time_limited(now), now, verdict
 
     def time_limited(self, now: int) -> int:
         is_limited = self.verdict is not None and self.verdict.kind == "limit"
-        return self._limited + (now - self._judged if is_limited else 0)
+        return self._limited + (now - self.judged if is_limited else 0)
 
 
 class Waiting:

@@ -11,7 +11,7 @@ from pbstui.engine.scheduler.placement import Hosts
 from pbstui.model.values import split_list
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Area:
     label: str  # of a placement set, such as "switch=a"
     stocks: list[Stock] | None  # None: every vnode
@@ -32,12 +32,15 @@ class Area:
         return View(hosts, [host for host in own_hosts if host in hosts], marked)
 
 
+_EVERYWHERE = Area("", None)
+
+
 def home_area(cluster: Cluster, queue: str) -> Area:
     """A queue that has nodes of its own uses only those, and no other queue does."""
     stocks = cluster.ledger.stocks.values()
     tied = {stock.queue for stock in stocks}
     if tied <= {""} or queue in cluster.reservations:
-        return Area("", None)
+        return _EVERYWHERE
     return Area("", [stock for stock in stocks if stock.queue == (queue if queue in tied else "")])
 
 
@@ -63,7 +66,6 @@ def placement_sets(cluster: Cluster, home: Area, keys: list[str]) -> list[Area]:
 
     def size(area: Area) -> tuple[float, ...]:
         stocks = area.stocks or []
-        totals = (sum(stock.total.get(name, 0) for stock in stocks) for name in ("ncpus", "mem"))
-        return *totals, -sum(stock.used.get("ncpus", 0) for stock in stocks)
+        return tuple(sum(stock.total.get(name, 0) for stock in stocks) for name in ("ncpus", "mem"))
 
     return sorted((Area(label, stocks) for label, stocks in members.items()), key=size)

@@ -33,8 +33,11 @@ def carry_out(step: Step, decision: Decision) -> Offer | None:
             reservations.relocate(step, reservation, chunks)
         case Wait(line, reason):
             _pass_verdict(step, line, reason)
-        case Promise(bookings):
+        case Promise(bookings, is_rough):
             _promise(step, bookings)
+            if is_rough and step.cluster.next_pass <= step.now:
+                step.cluster.next_pass = step.now + 1
+                step.wake_at(step.now + 1, "pass", "")
     return None
 
 

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 from pbstui.engine.core.cluster import Cluster
-from pbstui.engine.core.ledger import Stock
 from pbstui.engine.core.waiting import Reason
 from pbstui.engine.scheduler.needs import ChunkNeed, Need
-from pbstui.engine.scheduler.placement import Hosts, free, has_traits, is_open, place
+from pbstui.engine.scheduler.placement import Hosts, free_on, has_traits, is_open, open_hosts
 from pbstui.model.resources import Resource
 from pbstui.model.select import Term, format_select
 from pbstui.model.values import Kind
+
+_FITS = "could take a chunk"
 
 
 def emptied(hosts: Hosts) -> Hosts:
@@ -26,78 +28,85 @@ def emptied(hosts: Hosts) -> Hosts:
     }
 
 
-def diagnose(cluster: Cluster, hosts: Hosts, empty: Hosts, need: Need) -> Reason:
-    # A node that has never reported may turn out to be big enough.
-    is_known = all(host.detected for host in cluster.hosts.values())
-    never = is_known and place(cluster, empty, need) is None
-    view = empty if never else hosts
+class Survey:
+    """Hosts, with what many diagnoses would each work out about them."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self.hosts = self._open = hosts
+        self._totals: dict[str, float] = {}
+
+    def open(self) -> Hosts:
+        self._open = open_hosts(self._open)
+        return self._open
+
+    def total(self, resource: str) -> float:
+        if resource not in self._totals:
+            stocks = chain.from_iterable(self.hosts.values())
+            self._totals[resource] = sum(stock.total.get(resource, 0) for stock in stocks)
+        return self._totals[resource]
+
+
+def diagnose(cluster: Cluster, survey: Survey, need: Need, never: bool = False) -> Reason:
+    opened = survey.open()
     reason = (
-        _short_of_hosts(view, need, never)
-        or _short_in_total(view, need)
-        or _short_on_each(cluster, view, need)
+        _short_of_hosts(len(opened), len(survey.hosts), need, never)
+        or _short_in_total(survey, opened, need)
+        or _short_on_each(cluster, survey.hosts, opened, need)
     )
+    verdict = "It would not fit even if every node were up and idle."
+    return replace(reason, never=True, details=(*reason.details, verdict)) if never else reason
+
+
+def obstacles(cluster: Cluster, hosts: Hosts, need: Need) -> dict[str, int]:
+    """How many hosts fail on what."""
     causes = Counter(
         min((_cause(cluster, hosts, host, chunk, need) for chunk in need.chunks), key=_FITS.__ne__)
         for host in hosts
     )
-    verdict = ("It would not fit even if every node were up and idle.",) if never else ()
-    return replace(
-        reason, never=never, details=reason.details + verdict, nodes=tuple(causes.most_common())
-    )
+    return dict(causes.most_common())
 
 
-_FITS = "could take a chunk"
-
-
-def _short_of_hosts(hosts: Hosts, need: Need, never: bool) -> Reason | None:
+def _short_of_hosts(found: int, hosts: int, need: Need, never: bool) -> Reason | None:
     is_scattered = need.place.arrangement == "scatter"
     wanted = sum(chunk.count for chunk in need.chunks) if is_scattered else 1
-    found = sum(any(is_open(s, hosts, "shared") for s in stocks) for stocks in hosts.values())
     if found >= wanted:
         return None
-    details = (f"It needs {wanted} of the {len(hosts)} hosts; {found} could take a job.",)
+    details = (f"It needs {wanted} of the {hosts} hosts; {found} could take a job.",)
     text = f"Not enough {'total' if never else 'free'} nodes available"
     return Reason("nodes", text, details=details)
 
 
-def _short_in_total(hosts: Hosts, need: Need) -> Reason | None:
-    stocks = [stock for vnodes in hosts.values() for stock in vnodes]
+def _short_in_total(survey: Survey, opened: Hosts, need: Need) -> Reason | None:
+    stocks = [stock for vnodes in opened.values() for stock in vnodes if stock.is_open]
     asked: dict[Resource, float] = {}
     for chunk in need.chunks:
         for resource, amount in chunk.amounts:
             asked[resource] = asked.get(resource, 0) + chunk.count * amount
     for resource, amount in asked.items():
-        available = sum(
-            max(free(stock, resource), 0) for stock in stocks if is_open(stock, hosts, "shared")
-        )
-        if amount > available:
-            total = sum(stock.total.get(resource.name, 0) for stock in stocks)
+        if amount > (available := free_on(stocks, resource)):
+            total = survey.total(resource.name)
             return _insufficient(resource, amount, available, total, "on all nodes together")
     return None
 
 
-def _short_on_each(cluster: Cluster, hosts: Hosts, need: Need) -> Reason:
+def _short_on_each(cluster: Cluster, hosts: Hosts, opened: Hosts, need: Need) -> Reason:
+    sharing = need.place.sharing
     for chunk in need.chunks:
-        matching = {
-            host: found
-            for host, stocks in hosts.items()
-            if (found := [stock for stock in stocks if has_traits(stock, chunk)])
-        }
-        if not matching and chunk.traits:
+        if not any(has_traits(stock, chunk) for stock in chain.from_iterable(hosts.values())):
             return _no_such_node(hosts, chunk)
         usable = [
             found
-            for stocks in matching.values()
-            if (found := [stock for stock in stocks if is_open(stock, hosts, need.place.sharing)])
+            for stocks in opened.values()
+            if (found := [s for s in stocks if has_traits(s, chunk) and is_open(s, hosts, sharing)])
         ]
         is_packed = need.place.arrangement == "pack"
         for resource, amount in chunk.amounts if usable else ():
             amount *= chunk.count if is_packed else 1
-            best = max(usable, key=lambda stocks: _free_on(stocks, resource))
-            if _free_on(best, resource) < amount:
+            if not any(free_on(stocks, resource) >= amount for stocks in usable):
+                best = max(usable, key=lambda stocks: free_on(stocks, resource))
                 total = sum(stock.total.get(resource.name, 0) for stock in best)
                 where = "on the host that has most"
-                reason = _insufficient(resource, amount, _free_on(best, resource), total, where)
+                reason = _insufficient(resource, amount, free_on(best, resource), total, where)
                 return replace(reason, figures="")
     if hosts and not any(cluster.hosts[host].can_run_jobs_of(need.owner) for host in hosts):
         details = (
@@ -108,10 +117,6 @@ def _short_on_each(cluster: Cluster, hosts: Hosts, need: Need) -> Reason:
     how = ":".join(filter(None, need.place[:2]))
     details = (f"Too few nodes have room for {select}, placed {how}.",)
     return Reason("nodes", "No available resources on nodes", details=details)
-
-
-def _free_on(stocks: list[Stock], resource: Resource) -> float:
-    return sum(max(free(stock, resource), 0) for stock in stocks)
 
 
 def _insufficient(
@@ -158,7 +163,7 @@ def _cause(cluster: Cluster, hosts: Hosts, host: str, chunk: ChunkNeed, need: Ne
     if not (stocks := [stock for stock in stocks if stock.usable]):
         return "offline"
     for resource, amount in chunk.amounts:
-        if _free_on(stocks, resource) < amount:
+        if free_on(stocks, resource) < amount:
             return f"too little {resource.name} free"
     if not any(is_open(stock, hosts, need.place.sharing) for stock in stocks):
         return "held by an exclusive job" if stocks[0].exclusive else "in use"

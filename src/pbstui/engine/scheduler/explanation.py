@@ -6,7 +6,7 @@ from pbstui.engine.core import arrays
 from pbstui.engine.core.allocation import Chunk
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job, Run
-from pbstui.engine.core.waiting import Reason
+from pbstui.engine.core.waiting import Demand, Reason
 from pbstui.engine.scheduler.passes import NOT_ROUTED, turn
 from pbstui.engine.scheduler.planner import FOR_WANT_OF_ROOM, Planner
 from pbstui.model.indices import IndexSet
@@ -47,6 +47,13 @@ def why(cluster: Cluster, job: Job) -> Reason:
     ) and line.verdict:
         return line.verdict
     return Reason("none", "It is about to start")
+
+
+def obstacles(cluster: Cluster, job: Job, reason: Reason) -> dict[str, int]:
+    """How many hosts fail on what, for a job that waits for nodes."""
+    if reason.kind not in ("resource", "nodes"):
+        return {}
+    return Planner(cluster, int(cluster.time)).obstacles(Demand.of(job))
 
 
 def could_start(cluster: Cluster, job: Job, run: Run, kept: list[Chunk]) -> list[str]:

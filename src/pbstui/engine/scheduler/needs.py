@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pbstui.engine.core.waiting import Demand
 from pbstui.model.place import Place, parse_place
 from pbstui.model.resources import Resource, Resources
-from pbstui.model.select import Term, parse_select
+from pbstui.model.select import Term, format_select, parse_select
 from pbstui.model.values import Value
 
 # These shape the node file and the environment. No vnode has to offer them.
@@ -19,6 +19,8 @@ class ChunkNeed:
     amounts: list[tuple[Resource, float]]  # used up
     traits: list[tuple[Resource, Value]]  # only matched
 
+    key: str  # the same for chunks that want the same
+
     @classmethod
     def of(cls, term: Term, resources: Resources) -> "ChunkNeed":
         asked = [(resources[name], v) for name, v in term.resources.items()]
@@ -27,6 +29,7 @@ class ChunkNeed:
             term.resources,
             [(r, r.kind.amount(value)) for r, value in asked if r.consumable],
             [(r, value) for r, value in asked if not r.consumable and r.name not in _NOT_MATCHED],
+            format_select([Term(1, term.resources)]),
         )
 
 
@@ -40,6 +43,6 @@ class Need:
     @classmethod
     def of(cls, demand: Demand, resources: Resources) -> "Need":
         terms = parse_select(demand.schedselect, resources)
-        place = parse_place(str(dict(demand.resources)["place"]))
+        place = parse_place(demand.place)
         chunks = [ChunkNeed.of(term, resources) for term in terms]
         return cls(chunks, place, demand.owner, demand.failed_on)

@@ -57,6 +57,7 @@ class Promise(NamedTuple):
     """The start times that hold until the next pass has worked out its own."""
 
     bookings: dict[str, Booking]
+    is_rough: bool  # some reasons were left as they were, so another pass has to follow
 
 
 Decision = Start | Resume | Preempt | Route | Relocate | Wait | Promise
@@ -109,6 +110,7 @@ class _Pass:
         self.promises: dict[str, Booking] = {}
         self.places_left = int(cluster.server["backfill_depth"])
         self.tries_left = _ESTIMATES_TRIED
+        self.is_rough = False
 
     def run(self) -> Iterator[Decision]:
         cluster = self.cluster
@@ -121,7 +123,7 @@ class _Pass:
         yield from self._serve([line for line in lines if line.demand.queue in express])
         yield from self._resume()
         yield from self._serve([line for line in lines if line.demand.queue not in express])
-        yield Promise(self.promises)
+        yield Promise(self.promises, self.is_rough)
 
     def _serve(self, lines: list[Line]) -> Iterator[Decision]:
         cluster, now = self.cluster, self.now
@@ -133,35 +135,38 @@ class _Pass:
         heapify(turns)
         while turns:
             place, n = heappop(turns)
-            line, ticket = lines[n], place.ticket
-            following = line.after(ticket)
-            if cluster.waiting.line_of(ticket.job) is line and not arrays.gate(
-                cluster, cluster.jobs[ticket.job]
-            ):
-                if fairshare.standing(cluster, line.demand, now) > place.standing:
-                    following = ticket  # its owner's other jobs have started since it was sorted
-                else:
-                    is_worth_going_on = yield from self._consider(
-                        line, cluster.jobs[ticket.job], place
-                    )
-                    if not is_worth_going_on:
-                        continue
-                    is_still_there = (
-                        cluster.waiting.line_of(ticket.job) is line
-                        and ticket.job not in self.promises
-                    )
-                    following = ticket if is_still_there else line.after(ticket)
-            elif not following:
+            following = yield from self._take_turn(lines[n], place)
+            if following:
+                heappush(turns, (turn(cluster, lines[n], following, now), n))
+
+    def _take_turn(self, line: Line, place: Turn) -> Generator[Decision, None, Ticket | None]:
+        """Returns the line's next ticket, unless the rest of the line has to wait too."""
+        cluster, ticket = self.cluster, place.ticket
+
+        def is_still_there() -> bool:
+            return cluster.waiting.line_of(ticket.job) is line and ticket.job not in self.promises
+
+        if not is_still_there() or arrays.gate(cluster, cluster.jobs[ticket.job]):
+            if line.verdict and not line.after(ticket):
                 yield Wait(line, None)
-            if following and following.job in cluster.jobs:
-                heappush(turns, (turn(cluster, line, following, now), n))
+            return line.after(ticket)
+        if fairshare.standing(cluster, line.demand, self.now) > place.standing:
+            return ticket  # its owner's other jobs have started since it was sorted
+        if not (yield from self._consider(line, cluster.jobs[ticket.job], place)):
+            return None
+        return ticket if is_still_there() else line.after(ticket)
 
     def _consider(self, line: Line, job: Job, place: Turn) -> Generator[Decision, None, bool]:
         """Returns whether the next job of the line is worth a look."""
         demand = line.demand
         if self.cluster.queues[demand.queue].routes:
             return (yield from self._route(line, job))
-        found = self.planner.decide(demand)
+        # Whether a job fits is asked in every pass, but why not only once a second.
+        recent = line.verdict if line.judged == self.now else None
+        if recent and (recent.never or recent.kind not in ("resource", "nodes", "calendar")):
+            recent = None
+        found = self.planner.decide(demand, recent)
+        self.is_rough |= found is recent
         if isinstance(found, Placement):
             yield Start(job, found)
             return True
@@ -173,6 +178,7 @@ class _Pass:
             for victim, how in plan:
                 if victim.substate is Substate.RUNNING:
                     yield Preempt(victim, how, job)
+            self.planner.look_again()
             return True
         is_promised = self._protect(job, demand, place)
         yield Wait(line, found)

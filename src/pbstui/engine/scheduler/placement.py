@@ -1,8 +1,9 @@
 """First fit: each chunk goes to the first host, in node order, that has room for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import inf
+from operator import attrgetter
 
 from pbstui.engine.core.allocation import Chunk, hosts_of
 from pbstui.engine.core.cluster import Cluster
@@ -14,21 +15,37 @@ from pbstui.model.values import Value
 
 # The vnodes of each host, in node order: the cluster as it is, or as it might be.
 Hosts = Mapping[str, list[Stock]]
+_IS_OPEN = attrgetter("is_open")
+_DUST = 1e-9  # what adding up floats can leave
+Candidates = Callable[[ChunkNeed], Iterable[str]]
 
 
-def place(cluster: Cluster, hosts: Hosts, need: Need) -> list[Chunk] | None:
-    candidates: Iterable[str] = hosts
-    if need.failed_on:
+def place(
+    cluster: Cluster, hosts: Hosts, need: Need, candidates: Candidates | None = None
+) -> list[Chunk] | None:
+    """`candidates` may narrow down the hosts that are worth trying for a chunk."""
+
+    def in_order(chunk: ChunkNeed) -> Iterable[str]:
+        found = candidates(chunk) if candidates else hosts
+        if not need.failed_on:
+            return found
         recency = {host: position for position, host in enumerate(need.failed_on)}
-        candidates = sorted(hosts, key=lambda host: recency.get(host, -1))
+        return sorted(found, key=lambda host: recency.get(host, -1))
+
     if need.place.arrangement != "pack":
-        return _Attempt(cluster, hosts, need).fill(candidates)
-    for host in candidates:
-        if any(is_open(stock, hosts, need.place.sharing) for stock in hosts[host]) and (
-            chunks := _Attempt(cluster, hosts, need).fill((host,))
-        ):
-            return chunks
-    return None
+        return _Attempt(cluster, hosts, need).fill(in_order)
+    attempts = (_Attempt(cluster, hosts, need).fill_one(host) for host in in_order(need.chunks[0]))
+    return next(filter(None, attempts), None)
+
+
+def open_hosts(hosts: Hosts) -> dict[str, list[Stock]]:
+    """The hosts that would take any job at all."""
+    return {host: stocks for host, stocks in hosts.items() if any(map(_IS_OPEN, stocks))}
+
+
+def might_take(hosts: Hosts, host: str, sharing: str, chunk: ChunkNeed) -> bool:
+    stocks = [s for s in hosts[host] if is_open(s, hosts, sharing) and has_traits(s, chunk)]
+    return bool(stocks) and all(free_on(stocks, r) >= amount - _DUST for r, amount in chunk.amounts)
 
 
 def still_fits(cluster: Cluster, hosts: Hosts, run: Run) -> bool:
@@ -48,7 +65,7 @@ def still_fits(cluster: Cluster, hosts: Hosts, run: Run) -> bool:
 
 def is_open(stock: Stock, hosts: Hosts, sharing: str) -> bool:
     """Whether a vnode would take a job that wants to share in this way."""
-    if not stock.usable or stock.exclusive or stock.is_full:
+    if not stock.is_open:
         return False
     level = stock.sharing_for(sharing)
     if level == "exclhost":
@@ -62,8 +79,12 @@ def free(stock: Stock, resource: Resource) -> float:
     return total - stock.used.get(resource.name, 0)
 
 
+def free_on(stocks: list[Stock], resource: Resource) -> float:
+    return sum([max(free(stock, resource), 0) for stock in stocks])
+
+
 def has_traits(stock: Stock, chunk: ChunkNeed) -> bool:
-    return all(stock.has(resource, value) for resource, value in chunk.traits)
+    return not chunk.traits or all(stock.has(resource, value) for resource, value in chunk.traits)
 
 
 class _Attempt:
@@ -72,7 +93,10 @@ class _Attempt:
         self._visited: set[str] = set()  # the vnodes that vscatter has used
         self._taken: dict[tuple[str, str], float] = defaultdict(int)
 
-    def fill(self, candidates: Iterable[str]) -> list[Chunk] | None:
+    def fill_one(self, host: str) -> list[Chunk] | None:
+        return self.fill(lambda _: (host,))
+
+    def fill(self, candidates: Candidates) -> list[Chunk] | None:
         need = self._need
         scatter = need.place.arrangement == "scatter"
         placed: dict[int, list[Chunk]] = {}
@@ -80,7 +104,7 @@ class _Attempt:
         # Chunks that name traits choose first, lest others take the only vnodes that have them.
         for position, wanted in sorted(enumerate(need.chunks), key=lambda c: not c[1].traits):
             chunks = placed[position] = []
-            for host in candidates:
+            for host in candidates(wanted):
                 while len(chunks) < wanted.count and not (scatter and host in occupied):
                     if not (chunk := self._take(host, wanted)):
                         break

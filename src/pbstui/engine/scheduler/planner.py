@@ -1,8 +1,7 @@
 """Where and when one job fits, given the calendar."""
 
 from bisect import bisect_left
-from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from math import inf
 from time import ctime
 from typing import NamedTuple
@@ -13,12 +12,14 @@ from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.ledger import Booking
 from pbstui.engine.core.waiting import Demand, Reason
-from pbstui.engine.scheduler.areas import Area, home_area, placement_sets, set_keys
+from pbstui.engine.scheduler.areas import Area
 from pbstui.engine.scheduler.calendar import NOBODY, Calendar, Without
-from pbstui.engine.scheduler.diagnosis import diagnose, emptied
+from pbstui.engine.scheduler.diagnosis import Survey, diagnose, obstacles
 from pbstui.engine.scheduler.limit_reasons import over_cap
 from pbstui.engine.scheduler.needs import Need
 from pbstui.engine.scheduler.placement import Hosts, place, still_fits
+from pbstui.engine.scheduler.shapes import Shape, shape_of
+from pbstui.engine.scheduler.shortlists import Shortlists
 
 # The kinds of reason that running jobs' ends can remove.
 FOR_WANT_OF_ROOM = ("resource", "nodes", "pool", "calendar")
@@ -34,25 +35,32 @@ class Planner:
     def __init__(self, cluster: Cluster, now: int, ignoring: str = "") -> None:
         self.cluster, self.now = cluster, now
         self.calendar = Calendar(cluster, now, ignoring)
-        self._needs: dict[Demand, tuple[Need, Area, list[Area]]] = {}
-        self._homes: dict[str, Area] = {}
         self._present = now, -inf  # a window that no booking overlaps
+        self.look_again()
 
-    def decide(self, demand: Demand) -> Placement | Reason:
-        """Where the job can start now, or why it cannot."""
+    def look_again(self) -> None:
+        """Forget what was found to be full, since room has been made on purpose."""
+        self._shortlists = Shortlists(self.cluster.ledger)
+        self._surveys: dict[Area, Survey] = {}
+        self._diagnoses: dict[Shape, Reason] = {}
+        self._no_room: dict[Shape, float] = {}  # the earliest end for which a start now has failed
+
+    def decide(self, demand: Demand, recent: Reason | None = None) -> Placement | Reason:
+        """Where the job can start now, or why it cannot. `recent` may save working that out."""
         if self.cluster.queues[demand.queue].attrs.get("started") != "True":
             return _stopped(self.cluster, demand.queue)
-        if reason := self.over_a_cap(demand, *self._present):
+        shape = shape_of(self.cluster, demand)
+        if reason := self.over_a_cap(demand, *self._present) or shape.never:
             return reason
         shortest, longest = demand.durations
         gaps = {booking.start - self.now for booking in self.calendar.bookings}
-        for duration in sorted(
-            {longest, *(g for g in gaps if shortest <= g < longest)}, reverse=True
-        ):
+        for duration in sorted({longest, *(g for g in gaps if shortest <= g < longest)})[::-1]:
             if chunks := self.fit(demand, self.now, self.now + duration):
                 is_shrunk = "min_walltime" in dict(demand.resources)
                 walltime = duration if is_shrunk and duration < inf else None
-                return Placement(chunks, self.need(demand).place.sharing, walltime)
+                return Placement(chunks, shape.need.place.sharing, walltime)
+        if recent:
+            return recent
         if self.calendar.bookings and (chunks := self.fit(demand, *self._present)):
             return self._conflict(chunks, shortest)
         return self._diagnose(demand)
@@ -61,14 +69,25 @@ class Planner:
         """Where the job fits at this moment, outside running reservations, whatever the policy."""
         if chunks := self._place(demand, self._hosts(demand, self.now, self.now + 1)):
             return Placement(chunks, self.need(demand).place.sharing)
-        return self._diagnose(demand)
+        return shape_of(self.cluster, demand).never or self._diagnose(demand)
 
     def fit(
         self, demand: Demand, start: float, end: float, without: Without = NOBODY
     ) -> list[Chunk] | None:
         if self.over_a_cap(demand, start, end, without):
             return None
-        return self._place(demand, self._hosts(demand, start, end, without))
+        if start > self.now or without:
+            return self._place(demand, self._hosts(demand, start, end, without))
+        shape = shape_of(self.cluster, demand)
+        if shape in self._no_room and end >= self._no_room[shape]:
+            return None
+        hosts, need = self._hosts(demand, start, end), shape.need
+        for area in shape.areas:
+            shortlist = partial(self._shortlists.hosts, area, need.place.sharing)
+            if chunks := place(self.cluster, area.of(hosts), need, shortlist):
+                return chunks
+        self._no_room[shape] = end
+        return None
 
     def over_a_cap(
         self, demand: Demand, start: float, end: float, without: Without = NOBODY
@@ -82,7 +101,8 @@ class Planner:
     def earliest(self, name: str, demand: Demand) -> Booking | None:
         """The first time at which a job is sure to fit, if running jobs' walltimes give one."""
         calendar, duration = self.calendar, demand.durations[0]
-        times = calendar.openings()
+        if not (times := calendar.openings()):
+            return None
 
         def has_room(time: float) -> bool:
             return bool(self._place(demand, calendar.outlook(time, time, booked=False)))
@@ -120,17 +140,18 @@ class Planner:
         return self.calendar.booking(job.id, start, end, run.chunks, run.sharing, demand)
 
     def room_between(self, demand: Demand, start: float, end: float) -> list[Chunk] | Reason:
-        hosts = self.calendar.outlook(start, end)
-        need, home, _ = self._prepared(demand)
-        chunks = self._place(demand, hosts)
-        return chunks or diagnose(self.cluster, home.of(hosts), home.of(self._empty), need)
+        hosts, shape = self.calendar.outlook(start, end), shape_of(self.cluster, demand)
+        found = shape.never or self._place(demand, hosts)
+        return found or diagnose(self.cluster, Survey(shape.home.of(hosts)), shape.need)
 
     def need(self, demand: Demand) -> Need:
-        return self._prepared(demand)[0]
+        return shape_of(self.cluster, demand).need
 
-    @cached_property
-    def _empty(self) -> Hosts:
-        return emptied(self.cluster.ledger.by_host)
+    def obstacles(self, demand: Demand) -> dict[str, int]:
+        shape = shape_of(self.cluster, demand)
+        return obstacles(
+            self.cluster, shape.home.of(self._hosts(demand, *self._present)), shape.need
+        )
 
     def _hosts(self, demand: Demand, start: float, end: float, without: Without = NOBODY) -> Hosts:
         if reservation := self.cluster.reservations.get(demand.queue):
@@ -138,40 +159,24 @@ class Planner:
         return self.calendar.outlook(start, end, without)
 
     def _place(self, demand: Demand, hosts: Hosts) -> list[Chunk] | None:
-        need, _, areas = self._prepared(demand)
-        return next(filter(None, (place(self.cluster, a.of(hosts), need) for a in areas)), None)
-
-    def _prepared(self, demand: Demand) -> tuple[Need, Area, list[Area]]:
-        """The job's need, its queue's area, and the areas to try."""
-        if demand not in self._needs:
-            cluster, need = self.cluster, Need.of(demand, self.cluster.resources)
-            if demand.queue not in self._homes:
-                self._homes[demand.queue] = home_area(cluster, demand.queue)
-            home = self._homes[demand.queue]
-            areas = [home]
-            if keys := set_keys(cluster, demand.queue, need):
-                sets = placement_sets(cluster, home, keys)
-                may_span = not need.place.group and cluster.sched["do_not_span_psets"] != "True"
-                areas = [area for area in sets if place(cluster, area.of(self._empty), need)]
-                areas = areas or ([home] if may_span else [])
-            self._needs[demand] = need, home, areas
-        return self._needs[demand]
+        shape = shape_of(self.cluster, demand)
+        found = (place(self.cluster, area.of(hosts), shape.need) for area in shape.areas)
+        return next(filter(None, found), None)
 
     def _diagnose(self, demand: Demand) -> Reason:
-        need, home, areas = self._prepared(demand)
-        hosts, empty = self._hosts(demand, *self._present), self._empty
-        if demand.queue in self.cluster.reservations:
-            empty = emptied(hosts)
-        if not areas:
-            details = ("No placement set is big enough for it, and it may not span several.",)
-            text = "can't fit in the largest placement set, and can't span psets"
-            return Reason("sets", text, never=True, details=details)
-        reason = diagnose(self.cluster, home.of(hosts), home.of(empty), need)
-        if areas[0] is not home and place(self.cluster, home.of(hosts), need):
+        shape = shape_of(self.cluster, demand)
+        if shape in self._diagnoses:
+            return self._diagnoses[shape]
+        survey = Survey(shape.home.of(self._hosts(demand, *self._present)))
+        if demand.queue not in self.cluster.reservations:
+            survey = self._surveys.setdefault(shape.home, survey)
+        if shape.areas != [shape.home] and place(self.cluster, survey.hosts, shape.need):
             details = ("There is room for it, but not within one placement set.",)
-            text = f"Placement set {areas[0].label} has too few free resources"
-            return replace(reason, kind="nodes", text=text, figures="", details=details)
-        return reason
+            text = f"Placement set {shape.areas[0].label} has too few free resources"
+            reason = Reason("nodes", text, details=details)
+        else:
+            reason = diagnose(self.cluster, survey, shape.need)
+        return self._diagnoses.setdefault(shape, reason)
 
     def _conflict(self, chunks: list[Chunk], duration: float) -> Reason:
         vnodes = set(vnodes_of(chunks))

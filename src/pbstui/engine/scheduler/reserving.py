@@ -16,5 +16,6 @@ def room_for(cluster: Cluster, reservation: Reservation, now: int) -> list[Chunk
             planner.calendar.book(booking)
     resources = tuple(sorted(under("Resource_List", reservation.attrs).items()))
     select = str(reservation.attrs["schedselect"])
-    demand = Demand("", 0, reservation.owner, "", "", select, resources, ())
+    place = str(reservation.attrs["Resource_List.place"])
+    demand = Demand("", 0, reservation.owner, "", "", select, place, resources, ())
     return planner.room_between(demand, max(reservation.start, now), reservation.end)

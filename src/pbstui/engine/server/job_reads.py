@@ -100,7 +100,7 @@ async def why(call: Call, job: str) -> Frame:
         "kind": reason.kind,
         "summary": reason.text if reason.kind == "none" else reason.comment,
         "details": reason.details,
-        "nodes": dict(reason.nodes),
+        "nodes": explanation.obstacles(call.cluster, found, reason),
         "estimated_start": job_status(call.cluster, found).get("estimated.start_time"),
     }
 

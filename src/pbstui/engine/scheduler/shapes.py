@@ -1,0 +1,62 @@
+"""What follows from a job's select and place and the nodes, whatever is running on them."""
+
+from dataclasses import dataclass
+
+from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.waiting import Demand, Reason
+from pbstui.engine.scheduler.areas import Area, home_area, placement_sets, set_keys
+from pbstui.engine.scheduler.calendar import Calendar
+from pbstui.engine.scheduler.diagnosis import Survey, diagnose, emptied
+from pbstui.engine.scheduler.needs import Need
+from pbstui.engine.scheduler.placement import place
+
+_TOO_BIG_FOR_A_SET = Reason(
+    "sets",
+    "can't fit in the largest placement set, and can't span psets",
+    never=True,
+    details=("No placement set is big enough for it, and it may not span several.",),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Jobs that would be placed alike share one, until a setting or a node changes."""
+
+    need: Need
+    home: Area  # the nodes of its queue
+    areas: list[Area]  # where to look, in order
+    never: Reason | None  # why it would not fit even if every node were up and idle
+
+
+def shape_of(cluster: Cluster, demand: Demand) -> Shape:
+    memo = cluster.memo
+    is_owner_of_note = memo.get(
+        "personal agents",
+        lambda: any(h.account not in ("root", "") for h in cluster.hosts.values()),
+    )
+    owner = demand.owner if is_owner_of_note else ""
+    key = "shape", demand.queue, demand.schedselect, demand.place, demand.failed_on, owner
+    return memo.get(key, lambda: _work_out(cluster, demand))
+
+
+def _work_out(cluster: Cluster, demand: Demand) -> Shape:
+    memo, queue, need = cluster.memo, demand.queue, Need.of(demand, cluster.resources)
+    home = memo.get(("home", queue), lambda: home_area(cluster, queue))
+    empty = memo.get("empty", lambda: emptied(cluster.ledger.by_host))
+    if reservation := cluster.reservations.get(queue):
+        empty = emptied(Calendar(cluster, 0).inside(reservation))
+    areas = [home]
+    if keys := set_keys(cluster, queue, need):
+        sets = memo.get(("sets", queue, *keys), lambda: placement_sets(cluster, home, keys))
+        may_span = not need.place.group and cluster.sched["do_not_span_psets"] != "True"
+        areas = [area for area in sets if place(cluster, area.of(empty), need)]
+        areas = areas or ([home] if may_span else [])
+    never = None
+    if not areas:
+        never = _TOO_BIG_FOR_A_SET
+    # A node that has never reported may turn out to be big enough.
+    elif not place(cluster, home.of(empty), need) and all(
+        h.detected for h in cluster.hosts.values()
+    ):
+        never = diagnose(cluster, Survey(home.of(empty)), need, never=True)
+    return Shape(need, home, areas, never)
