@@ -25,5 +25,5 @@ def test_a_seed_replays():
 def test_a_planted_bug_is_caught(monkeypatch, module, function):
     monkeypatch.setattr(module, function, lambda *_: None)
     with pytest.raises(AssertionError):
-        for seed in range(30):
+        for seed in range(300):
             World(seed).run()
