@@ -127,3 +127,15 @@ def test_one_user_cannot_take_every_connection(site):
         assert clients[0].call("about")["user"] == "bin"
         with client_of(site, "daemon") as other:
             assert other.call("about")["user"] == "daemon"
+
+
+def test_only_operators_see_or_set_a_hidden_resource(site):
+    site.manage("create", "resource", "budget", type="long", flag="i")
+    site.manage("set", "server", **{"resources_default.budget": 7})
+    with client_of(site, "daemon") as owner:
+        job = submit(owner, "/", Hold_Types="u")
+        seen = [*owner.stream("jobs"), *owner.stream("list", kind="server")]
+        assert "budget" not in str(seen)
+        attributes = {"Resource_List.budget": "9"}
+        assert refused(owner, "alter", job=job, attributes=attributes) == Code.READ_ONLY
+    assert site.job(job)["Resource_List.budget"] == 7

@@ -109,3 +109,10 @@ def test_two_jobs_can_change_places(bench):
     control.delete(bench.step(), bench.target(blocker))
     bench.settle()
     assert second.run and not first.run
+
+
+def test_a_first_vnode_resource_is_used_up_there_alone(bench):
+    bench.set("resource", "key", "create", type="long", flag="fh")
+    bench.set("node", "n3", resources_available__key=1)
+    job = bench.submit(select="2:ncpus=4:key=1")
+    assert job["exec_vnode"] == "(n3:ncpus=4:key=1)+(n1:ncpus=4)"

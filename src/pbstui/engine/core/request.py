@@ -69,6 +69,7 @@ def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[st
         Term(chunks, chunk | {k: v for k, v in chunk_defaults.items() if k not in chunk})
         for chunks, chunk in parse_select(str(wanted["select"]), resources)
     ]
+    terms = _once_only(terms, resources)
     totals = select_totals(terms, resources)
     return {**prefixed("Resource_List", wanted | totals), "schedselect": format_select(terms)}
 
@@ -105,6 +106,18 @@ def _check_alone(wanted: Asked, resources: Resources) -> None:
                 hint=f"put it inside the select, as in select=1:{name}={value}",
                 subject=f"Resource_List.{name}",
             )
+
+
+def _once_only(terms: list[Term], resources: Resources) -> list[Term]:
+    """A resource with the flag f is used up by the job's first chunk alone."""
+    rest = [
+        Term(chunks, {k: v for k, v in wanted.items() if "f" not in resources[k].flags})
+        for chunks, wanted in terms
+    ]
+    if rest == terms:
+        return terms
+    first, others = Term(1, terms[0].resources), Term(rest[0].chunks - 1, rest[0].resources)
+    return [term for term in (first, others, *rest[1:]) if term.chunks]
 
 
 def _check_group(name: str, resources: Resources) -> None:

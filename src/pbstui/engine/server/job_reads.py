@@ -12,7 +12,7 @@ from msgspec import Meta
 from pbstui.agents.courier import CourierError
 from pbstui.engine import accounting
 from pbstui.engine.core import arrays, output, usage
-from pbstui.engine.core.access import controls, require_control, require_ownership, sees
+from pbstui.engine.core.access import censored, controls, require_control, require_ownership, sees
 from pbstui.engine.core.allocation import by_host, held_on
 from pbstui.engine.core.dependencies import is_unfinished
 from pbstui.engine.core.job import Failure, Job
@@ -240,7 +240,7 @@ async def _statuses(call: Call, page: list[Job], names: frozenset[str] | None) -
         statuses = [select_attributes(status, names) for status in statuses]
     if with_variables := [status for status in statuses if "Variable_List" in status]:
         await call.engine.with_variables(with_variables)
-    return statuses
+    return censored(call.cluster, call.actor, statuses)
 
 
 def _describe(event: Event) -> Frame:

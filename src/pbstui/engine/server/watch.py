@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 
-from pbstui.engine.core.access import sees
+from pbstui.engine.core.access import censored, sees
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.job_status import job_status, select_attributes
@@ -80,12 +80,13 @@ async def _news(call: Call, watcher: Watcher) -> AsyncIterator[Frame]:
     if vnodes:
         present = sorted(vnodes & cluster.vnodes.keys(), key=lambda n: cluster.vnodes[n].position)
         yield {
-            "nodes": [_node(cluster, name) for name in present],
+            "nodes": censored(cluster, call.actor, [_node(cluster, name) for name in present]),
             "removed_nodes": sorted(vnodes - cluster.vnodes.keys()),
         }
     for start in range(0, len(jobs), PAGE):
         page = jobs[start : start + PAGE]
-        yield {"jobs": [_job(cluster, job) for job in page if sees(cluster, call.actor, job.owner)]}
+        seen = [_job(cluster, job) for job in page if sees(cluster, call.actor, job.owner)]
+        yield {"jobs": censored(cluster, call.actor, seen)}
         await asyncio.sleep(0)
 
 
