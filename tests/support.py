@@ -75,6 +75,8 @@ class Site:
             ["pbstui", "daemon", *options], env=self.env, stdin=subprocess.DEVNULL
         )
         until(self._is_up)
+        if is_new:
+            self.manage("set", "server", mailer="/bin/true")
         for node in self.nodes if is_new else ():
             sizes = {"resources_available.ncpus": "4", "resources_available.mem": "8gb"}
             self.manage("set", "node", node, **sizes)
