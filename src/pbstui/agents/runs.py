@@ -71,12 +71,9 @@ class Runs:
         )
         run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
         try:
-            if trouble := self.trouble():
-                raise OSError(trouble)
             run.spool.create(record, order["script"])
         except (OSError, ValueError) as error:
             fail_to_start(run, error)
-            self._refused()
         self._take_on(run, others)
         return True
 
@@ -98,6 +95,8 @@ class Runs:
                 await stale.is_over.wait()
             if not record.ended:
                 await live(run)
+                if record.verdict == "retry":
+                    self._refused()  # so that the engine hears of a full disk before it tries again
             run.is_over.set()
             if record.keep is None:
                 await run.is_forgotten.wait()

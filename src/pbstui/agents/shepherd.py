@@ -16,8 +16,9 @@ import subprocess
 import sys
 import time
 
-from pbstui.agents import journal, watchdog
+from pbstui.agents import journal
 from pbstui.agents.processes import ProcessTable, find_process, send_signal
+from pbstui.agents.watchdog import Watchdog
 from pbstui.protocol.frames import pack, read_frame
 
 TYPE_CHECKING = False  # it starts faster without the typing module
@@ -52,13 +53,14 @@ def main() -> None:
     for name in _SURVIVED:  # caught and not ignored, which a task would inherit
         signal.signal(signal.Signals[name], lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    watchdog = Watchdog()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             order = read_frame(sys.stdin.buffer)
-            _tend(order["launch"], order["log"], order["grace"])
+            _tend(order["launch"], order["log"], order["grace"], watchdog)
 
 
-def _tend(launch: Launch, log: str, grace: str) -> None:
+def _tend(launch: Launch, log: str, grace: str, watchdog: Watchdog) -> None:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     now = time.monotonic()
     start = {"at": now, "pid": 0, "born": 0, "cpu_before": before.ru_utime + before.ru_stime}
@@ -85,8 +87,9 @@ def _tend(launch: Launch, log: str, grace: str) -> None:
         if relay:
             relay.serve()
         stderr = "" if launch["is_added"] else launch["remarks"]
-        with watchdog.watching(launch["alarm"], grace, log, stderr):
-            end = _reap(leader, grace, relay, keeps_orphans=launch["is_added"])
+        watchdog.watch(launch["alarm"], grace, log, stderr)
+        end = _reap(leader, grace, relay, keeps_orphans=launch["is_added"])
+        watchdog.rest()
     if relay:
         # An added task's reader may be cut off for long, and is waited for until the job ends.
         while launch["is_added"] and not os.path.exists(grace) and not relay.is_drained.wait(0.2):

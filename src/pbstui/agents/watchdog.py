@@ -10,10 +10,6 @@ import time
 from pbstui.agents import journal
 from pbstui.agents.processes import ProcessTable, find_process, send_signal
 
-TYPE_CHECKING = False  # a shepherd starts faster without the typing module
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
 _SECONDS = 2
 
 
@@ -21,15 +17,23 @@ def overtime(limit: int, used: float) -> str:
     return f"job killed: walltime {max(int(used), limit + 1)} exceeded limit {limit}"
 
 
-@contextlib.contextmanager
-def watching(alarm: str, grace: str, log: str, stderr: str) -> Iterator[None]:
-    """The agent keeps the walltime's end in the file `alarm`, and the time to kill in `grace`."""
-    signal.signal(signal.SIGALRM, lambda *_: _look(alarm, grace, log, stderr))
-    signal.setitimer(signal.ITIMER_REAL, _SECONDS, _SECONDS)
-    try:
-        yield
-    finally:
+class Watchdog:
+    def __init__(self) -> None:
+        self._files: tuple[str, str, str, str] | None = None
+        signal.signal(signal.SIGALRM, self._wake)
+
+    def watch(self, alarm: str, grace: str, log: str, stderr: str) -> None:
+        """The agent keeps the walltime's end in the file `alarm`, and when to kill in `grace`."""
+        self._files = alarm, grace, log, stderr
+        signal.setitimer(signal.ITIMER_REAL, _SECONDS, _SECONDS)
+
+    def rest(self) -> None:
+        self._files = None
         signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def _wake(self, *_: object) -> None:
+        if self._files:
+            _look(*self._files)
 
 
 def _look(alarm_file: str, grace: str, log: str, stderr: str) -> None:
