@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 # A worker takes requests for this long. So none idles, and a change of groups soon counts.
 SHIFT_SECONDS = 60.0
+# For one request, such as a chunk's write. A file server that restarts is back sooner.
+STALL_SECONDS = 600
+_STALLED = "seconds without progress"
 _PROGRAM = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from pbstui.agents.courier_worker import work; work(*sys.argv[2:])"
@@ -27,6 +30,11 @@ _PROGRAM = (
 
 class CourierError(Exception):
     """The file cannot be read or written. The text names it and says why."""
+
+    @property
+    def is_stall(self) -> bool:
+        """Whether the file hung. It is in the text, since only that comes over a link."""
+        return str(self).endswith(_STALLED)
 
 
 class _WorkerLostError(CourierError):
@@ -104,7 +112,10 @@ class _Worker:
             self._unsent.append(frame)
         self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
-            reply = await self._waiting[number]
+            reply = await asyncio.wait_for(self._waiting[number], STALL_SECONDS)
+        except asyncio.TimeoutError:
+            self.takes_requests = False  # only the worker's end calls off the request
+            reply = {"error": f"{request['path']}: given up after {STALL_SECONDS} {_STALLED}"}
         finally:
             del self._waiting[number]
             self._close_if_done()

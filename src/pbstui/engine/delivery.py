@@ -3,9 +3,10 @@
 import asyncio
 import base64
 import os
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from pbstui.agents.courier import CourierError, Couriers, FileAccess
 from pbstui.engine.links import Links, RefusedError
@@ -36,6 +37,7 @@ class Delivery:
         self._links = links
         self._couriers = Couriers()
         self._gates: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+        self._stalls: WeakKeyDictionary[asyncio.Semaphore, tuple[float, str]] = WeakKeyDictionary()
 
     async def deliver(self, parcel: Parcel) -> None:
         """Write the parcel. Doing so again changes nothing.
@@ -45,13 +47,20 @@ class Delivery:
         if parcel.path == os.devnull:
             return
         # Jobs that share a path take turns, so that the file is one job's output and no mixture.
-        async with self.gate((parcel.user, parcel.host, parcel.path), 1):
+        turn, arrived = self.gate((parcel.user, parcel.host, parcel.path), 1), time.monotonic()
+        async with turn:
+            if (stall := self._stalls.get(turn)) and stall[0] > arrived:
+                raise CourierError(stall[1])  # it has waited for the same hung file
             try:
                 if (data := parcel.output["data"]) is not None:
                     await self._write(parcel, 0, base64.b64decode(data))
                 else:
                     async with self.place(parcel.user, parcel.node):
                         await self._stream(parcel)
+            except CourierError as error:
+                if error.is_stall:
+                    self._stalls[turn] = time.monotonic(), str(error)
+                raise
             except RefusedError as error:
                 raise CourierError(str(error)) from None
 

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 STORAGE_PATIENCE = 120  # seconds that a storage host may be down. The core judges a job's own.
 _RETRY_SECONDS = 0.5
+_Stalls = dict[str | None, str]  # the hosts on which a file has hung, with the error
 
 
 class _CalledOffError(Exception):
@@ -44,18 +45,18 @@ class Stager:
     ) -> None:
         self._cluster, self._delivery = cluster, delivery
         self._step, self._committed = step, committed
-        self._under_way: set[tuple[str, int, str]] = set()
+        self._under_way: dict[tuple[str, int, str], _Stalls] = {}
 
     async def perform(self, order: Stage | Tidy | Remove) -> None:
         if not isinstance(order, Stage):
             await self._clear_away(order)
         elif (key := (order.job, order.run, order.way)) not in self._under_way:
-            self._under_way.add(key)
+            self._under_way[key] = {}
             try:
                 with suppress(_CalledOffError):
                     await self._stage(order)
             finally:
-                self._under_way.remove(key)
+                del self._under_way[key]
 
     async def _stage(self, order: Stage) -> None:
         outcome = Outcome()
@@ -131,8 +132,9 @@ class Stager:
         return self._delivery.gate(("staging", order.user, route.local_from(order.jobdir)), 1)
 
     def _ends(self, order: Stage, route: Route) -> tuple[End, End]:
+        stalls = self._under_way[order.job, order.run, order.way]
         node, storage = (
-            _Patient(self._cluster, order, host, self._delivery.on(host))
+            _Patient(self._cluster, order, host, self._delivery.on(host), stalls)
             for host in (order.node, route.host)
         )
         local = End(node, order.user, route.local, order.jobdir)
@@ -142,10 +144,15 @@ class Stager:
 class _Patient(FileAccess):
     """Asks again while a link is down, for as long as the run waits for the answer."""
 
-    def __init__(self, cluster: Cluster, order: Stage, host: str | None, files: FileAccess) -> None:
+    def __init__(
+        self, cluster: Cluster, order: Stage, host: str | None, files: FileAccess, stalls: _Stalls
+    ) -> None:
         self._cluster, self._order, self._host, self._files = cluster, order, host, files
+        self._stalls = stalls
 
     async def ask(self, user: str, request: Frame) -> Frame:
+        if self._host in self._stalls:  # or else each of a thousand files might hang in turn
+            raise CourierError(self._stalls[self._host])
         while True:
             if self._host is not None and self._host not in self._cluster.hosts:
                 raise CourierError(f"{self._host} is neither the server nor a node")
@@ -153,6 +160,10 @@ class _Patient(FileAccess):
             try:
                 if is_wanted or request["op"] in ("discard", "remove"):
                     return await self._files.ask(user, request)
+            except CourierError as error:
+                if error.is_stall:
+                    self._stalls[self._host] = str(error)
+                raise
             except LinkError as error:
                 if self._host != self._order.node and self._has_been_down_too_long():
                     raise _StorageDownError(str(error)) from None

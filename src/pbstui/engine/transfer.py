@@ -62,7 +62,7 @@ async def copy(source: End, target: End, draft: str, umask: int) -> None:
             if entry.kind != "special":
                 await _copy_entry(source, target, entry, draft, umask)
         except CourierError as error:
-            if not entry.name:
+            if not entry.name or error.is_stall:
                 raise
             failures.append(str(error))
     if failures:
