@@ -62,6 +62,7 @@ class Agent:
             "use_file": lambda link, order: self._spawn(self._use_file(link, order)),
             "acknowledge": lambda _, order: self._notices.acknowledge(order["serial"]),
             "reply": lambda _, order: self.callers.reply(order["caller"], order["frame"]),
+            "ping": lambda link, order: link.send({"op": "answer", "ask": order["ask"]}),
             "retire": lambda *_: self.retiring.set(),
         }
 

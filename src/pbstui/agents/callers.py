@@ -27,6 +27,7 @@ _DEEPEST = 16
 class _Caller:
     writer: asyncio.StreamWriter
     is_waiting: bool = False
+    receipt: asyncio.Task[None] | None = None
 
     @property
     def unread(self) -> int:
@@ -80,6 +81,8 @@ class Callers:
             return
         caller.is_waiting = "items" in frame
         caller.writer.write(pack(frame))
+        if caller.is_waiting and not caller.receipt and self._link:
+            caller.receipt = asyncio.create_task(_confirm_reading(caller, number, self._link))
         if caller.unread and sum(each.unread for each in self._callers.values()) > MAX_UNREAD:
             max(self._callers.values(), key=lambda each: each.unread).writer.transport.abort()
 
@@ -96,6 +99,13 @@ class Callers:
         else:
             raise EOFError
         return read_frame(io.BytesIO(header + body))
+
+
+async def _confirm_reading(caller: _Caller, number: int, link: Link) -> None:
+    with contextlib.suppress(ConnectionError):
+        await caller.writer.drain()
+        caller.receipt = None
+        link.send({"op": "taken", "caller": number})
 
 
 def _is_tame(value: object, depth: int = 0) -> bool:

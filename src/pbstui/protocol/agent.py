@@ -103,6 +103,13 @@ class Retire(TypedDict):
     op: Literal["retire"]
 
 
+class Ping(TypedDict):
+    """Gets an empty `Answer`."""
+
+    op: Literal["ping"]
+    ask: int
+
+
 class ReadOutput(RunKey):
     """Answered with `data` (base64, at most `size` bytes) and `total`, the stream's length."""
 
@@ -245,6 +252,13 @@ class Request(TypedDict):
     caller: int  # numbers the connection
     user: str  # from the kernel
     frame: dict[str, Any]
+
+
+class Taken(TypedDict):
+    """The caller has read a reply's frame of items, so the engine may send the next."""
+
+    op: Literal["taken"]
+    caller: int
 
 
 class Hangup(TypedDict):

@@ -11,7 +11,7 @@ from typing import Any, Protocol, cast
 
 from pbstui.engine.links.errors import LinkError, RefusedError, UnknownHostKeyError
 from pbstui.engine.links.pipe import Pipe
-from pbstui.protocol.agent import Answer
+from pbstui.protocol.agent import Answer, Ping
 from pbstui.protocol.frames import FrameError, pack, receive_frame
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 _HELLO_SECONDS = 60
 _RETIRE_SECONDS = 60
+# SSH's keepalives reach only sshd. These reach the agent, which may hang behind a sound link.
+BEAT_SECONDS = 5.0
+_MOST_QUIET_BEATS = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Link:
         self._pipe: Pipe | None = None  # set from the agent's "hello" on
         self._is_ready = False
         self._is_retiring = False
+        self._quiet_beats = 0
         self._pause = _FIRST_PAUSE
         self._hurry = asyncio.Event()
         self._attempts: dict[asyncio.Future[None], Consent] = {}
@@ -169,8 +173,25 @@ class Link:
         try:
             async with asyncio.timeout(_HELLO_SECONDS):
                 hello = await receive_frame(pipe.stdout)
+            async with asyncio.timeout(None) as patience:
+                pulse = asyncio.create_task(self._end_on_silence(patience))
+                try:
+                    await self._converse(pipe, hello)
+                finally:
+                    pulse.cancel()
         except TimeoutError:
             raise LinkError("the agent runs but does not answer") from None
+
+    async def _end_on_silence(self, patience: asyncio.Timeout) -> None:
+        """By beats, not by the clock, so that a pause of the engine itself counts as one."""
+        while self._quiet_beats <= _MOST_QUIET_BEATS:
+            await asyncio.sleep(BEAT_SECONDS)
+            self._quiet_beats += 1
+            if self._quiet_beats == _MOST_QUIET_BEATS // 2:
+                self.send(Ping(op="ping", ask=next(self._numbers)))
+        patience.reschedule(0)
+
+    async def _converse(self, pipe: Pipe, hello: dict[str, Any]) -> None:
         self._pipe = pipe
         if self._is_retiring:
             self.send({"op": "retire"})
@@ -179,6 +200,7 @@ class Link:
             self._take(await receive_frame(pipe.stdout))
 
     def _take(self, frame: dict[str, Any]) -> None:
+        self._quiet_beats = 0
         if frame["op"] == "answer":
             question = self._questions.get(frame["ask"])
             if question and not question.done():

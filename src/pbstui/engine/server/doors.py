@@ -5,6 +5,7 @@ import logging
 import os
 import pwd
 from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -88,12 +89,22 @@ def _user_name(uid: int) -> str:
         raise PbsError(Code.BAD_USER, hint=f"uid {uid} has no account") from None
 
 
+@dataclass
+class _Relayed:
+    """A connection to an agent's socket."""
+
+    requests: asyncio.Queue[Frame | None] = field(default_factory=asyncio.Queue)
+    turn: asyncio.Semaphore = field(
+        default_factory=asyncio.Semaphore
+    )  # held while items are unread
+
+
 class AgentListener:
     """Passes what agents say to the core, and serves the requests made inside jobs."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._callers: dict[tuple[str, int], asyncio.Queue[Frame | None]] = {}
+        self._callers: dict[tuple[str, int], _Relayed] = {}
 
     def received(self, node: str, frame: Frame) -> None:
         if not (host := self._engine.cluster.hosts.get(node)):
@@ -101,6 +112,9 @@ class AgentListener:
         try:
             if frame["op"] == "request":
                 self._inbox(node, frame["caller"], frame["user"]).put_nowait(frame["frame"])
+            elif frame["op"] == "taken":
+                if relayed := self._callers.get((node, frame["caller"])):
+                    relayed.turn.release()
             elif frame["op"] == "hangup":
                 self._hang_up(node, frame["caller"])
             else:
@@ -116,27 +130,35 @@ class AgentListener:
             contact.disconnected(self._engine.step(Actor(via=node)), host, cause)
 
     def _hang_up(self, node: str, caller: int) -> None:
-        if inbox := self._callers.pop((node, caller), None):
-            inbox.put_nowait(None)
+        if relayed := self._callers.pop((node, caller), None):
+            relayed.requests.put_nowait(None)
+            relayed.turn.release()
 
     def _inbox(self, node: str, caller: int, user: str) -> asyncio.Queue[Frame | None]:
-        if inbox := self._callers.get((node, caller)):
-            return inbox
-        opened = self._callers[node, caller] = asyncio.Queue[Frame | None]()
+        if relayed := self._callers.get((node, caller)):
+            return relayed.requests
+        opened = self._callers[node, caller] = _Relayed()
 
         async def receive() -> Frame:
-            if (frame := await opened.get()) is None:
+            if (frame := await opened.requests.get()) is None:
                 raise EOFError
             return frame
 
         async def send(frame: Frame) -> None:
+            await opened.turn.acquire()
             # After a reconnection the agent may give the same number to another caller.
             if self._callers.get((node, caller)) is not opened:
                 raise ConnectionResetError
-            self._engine.links.send(node, Reply(op="reply", caller=caller, frame=frame))
+            is_unread = False
+            try:
+                self._engine.links.send(node, Reply(op="reply", caller=caller, frame=frame))
+                is_unread = "items" in frame
+            finally:
+                if not is_unread:
+                    opened.turn.release()
 
         def vouch(via: str, operation: Operation) -> Actor:
             return identify_on_node(self._engine.cluster, node, user, via, operation.writes)
 
         self._engine.spawn(Session(self._engine, vouch, receive, send).serve())
-        return opened
+        return opened.requests

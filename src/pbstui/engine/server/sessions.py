@@ -101,4 +101,10 @@ class Session:
     async def _reply(self, frame: Frame, operation: Operation | None) -> None:
         is_promise = bool(operation and operation.writes) and "error" not in frame
         await self._engine.journal.committed(patiently=is_promise)
-        await self._send(frame)
+        try:
+            await self._send(frame)
+        except FrameError:  # too big, as a page of jobs with large variables is
+            if "items" not in frame:
+                raise
+            for item in frame["items"]:
+                await self._send({"items": [item]})
