@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from pbstui.model.errors import Code
 from tests.support import is_alive, subjob, until
 
@@ -105,3 +107,14 @@ def test_malformed_requests_are_refused_and_harm_nothing(site):
     assert site.refusal("submit", workdir="/").code == Code.INVALID_REQUEST
     assert site.refusal("submit", workdir="/", script="x" * 9_000_000).code == Code.SCRIPT_TOO_BIG
     assert site.items("jobs") == []
+
+
+@pytest.mark.nodes(3)
+def test_after_a_restart_a_wide_job_is_not_passed_while_nodes_connect(site):
+    site.running(site.submit(resources={"select": "3:ncpus=4"}))
+    wide = site.submit(resources={"select": "3:ncpus=4"})
+    small = site.submit()
+    site.stop(kill_jobs=True)
+    site.start()
+    site.running(wide)
+    assert site.job(small)["job_state"] == "Q"

@@ -10,7 +10,9 @@ import contextlib
 import os
 import pwd
 import socket
+import sys
 import threading
+from concurrent.futures.thread import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from pbstui.agents.courier_errands import ERRANDS
@@ -33,9 +35,10 @@ def work(user: str, descriptor: str) -> None:
             parent.sendall(pack({"ask": request["ask"], **reply}))
 
     requests = parent.makefile("rb")
+    threads = ThreadPoolExecutor(sys.maxsize)  # it makes one only when none is idle
     with contextlib.suppress(EOFError, OSError):
         while True:
-            threading.Thread(target=answer, args=[read_frame(requests)], daemon=True).start()
+            threads.submit(answer, read_frame(requests))
     os._exit(0)
 
 

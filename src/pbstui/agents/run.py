@@ -29,6 +29,7 @@ from pbstui.protocol.hooks import HookOutcome, Status
 log = logging.getLogger(__name__)
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
+_FLEETING = 0.05  # seconds
 _YOUNG_SECONDS = 60
 _QUICK, _SLOW = 2, 10  # seconds between samples
 
@@ -225,7 +226,14 @@ class Run:
         self.is_running = True
         self._follow_terms()
         self._sample_after(0.5)
-        self.node.changed(self)
+        if self.record.primary:  # a job that is over by then needs only one report
+            asyncio.get_running_loop().call_later(_FLEETING, self._announce_if_running)
+        else:
+            self.node.changed(self)
+
+    def _announce_if_running(self) -> None:
+        if not self.record.ended:
+            self.node.changed(self)
 
     def mark_exited(self, usage: Sample, at: float) -> None:
         self.is_running = False

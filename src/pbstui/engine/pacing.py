@@ -26,12 +26,14 @@ SCHEDULER = Actor(via="scheduler")
 _SLICE = 0.005  # seconds of scheduling before others get a turn
 _LONGEST_SLEEP = 30  # so that a step of the clock delays no timer for long
 _HOUSEKEEPING = 30
+_ROLL_CALL = 15  # seconds
 _CLOCK_STEP = 5  # seconds
 
 
 async def keep_scheduling(engine: Engine) -> None:
     cluster = engine.cluster
     offset = _clock_offset()
+    await _let_nodes_connect(engine)
     while not engine.stopping.is_set():
         engine.stepped.clear()
         try:
@@ -52,6 +54,16 @@ async def keep_scheduling(engine: Engine) -> None:
         engine.stepped.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(min(wait, _LONGEST_SLEEP)):
+                await engine.stepped.wait()
+
+
+async def _let_nodes_connect(engine: Engine) -> None:
+    """Or the first nodes to answer would go to small jobs, past a wide one that comes first."""
+    contacts = engine.cluster.contacts.values()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_ROLL_CALL):
+            while any(each.down_since is not None and not each.cause for each in contacts):
+                engine.stepped.clear()
                 await engine.stepped.wait()
 
 
