@@ -51,9 +51,11 @@ def end_agents(parent):
 
 
 class Sshd:
-    def __init__(self, folder):
+    def __init__(self, folder, launcher=()):
+        """`launcher` is a command that it is run through, such as nsenter."""
         require(os.path.exists(SSHD), "openssh-server is not installed")
         self.folder = folder
+        self.launcher = launcher
         self.home = folder / "login"  # its .bashrc is the start-up file
         self.agents = folder / "agents"
         self.bin = folder / "bin"  # first on the login's PATH
@@ -121,7 +123,7 @@ class Sshd:
         if os.geteuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)  # the empty folder that it confines itself to
         self.log.write_text("")
-        self.process = subprocess.Popen([SSHD, "-D", "-f", config, "-E", self.log])
+        self.process = subprocess.Popen([*self.launcher, SSHD, "-D", "-f", config, "-E", self.log])
         until(lambda: "listening" in self.log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
 

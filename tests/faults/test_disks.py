@@ -1,0 +1,110 @@
+"""A state folder whose disk fills up, or whose first start is cut short."""
+
+import os
+import signal
+from contextlib import suppress
+
+import pytest
+
+from pbstui.model.records import Record
+from tests.support import until
+
+WAIT = "until [ -e go ]; do sleep 0.05; done"
+
+
+def fill(path):
+    with suppress(OSError), path.open("ab", buffering=0) as ballast:
+        while True:
+            ballast.write(bytes(1 << 20))
+
+
+def types_of(site, job):
+    return "".join(record.type for record in site.records(job))
+
+
+@pytest.fixture
+def site(scratch, mounts, confined):
+    """Its database and accounting log are on a small disk. Its node's folder is not."""
+    site = confined()
+    (scratch / "home").mkdir()
+    (scratch / "nodes").mkdir()
+    mounts.mount("-t", "tmpfs", "-o", "size=32m,mode=755", "none", scratch / "home")
+    (site.home / "nodes").mkdir()
+    mounts.mount("--bind", scratch / "nodes", scratch / "home/nodes")
+    return site
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_full_head_refuses_work_serves_reads_and_recovers(site, crashes):
+    site.start()
+    site.manage("set", "node", "n1", **{"resources_available.ncpus": 4})
+    jobs = [site.submit(f"{WAIT}; echo {n}; exit {n}", Output_Path=f"out{n}") for n in range(6)]
+    for job in jobs[:4]:
+        site.running(job)
+    fill(site.home / "ballast")
+    refused = site.run("qsub", "--", "/bin/true")
+    assert refused.returncode and "No space left on device" in refused.stderr
+    (site.work / "go").touch()
+    until(lambda: "cannot be written" in site.run("pbstui", "status").stdout)
+    assert jobs[5] in site.ok("qstat")
+    assert site.history(jobs[0], "started")
+    assert "cannot write its state" in site.refusal("hold", job=jobs[5]).hint
+    if crashes:
+        site.crash()
+    (site.home / "ballast").unlink()
+    if crashes:
+        site.start()
+    for number, job in enumerate(jobs):
+        assert site.finished(job)["Exit_status"] == number
+        assert (site.work / f"out{number}").read_text() == f"{number}\n"
+    assert site.finished(site.submit("true"))["Exit_status"] == 0
+    assert [types_of(site, job) for job in jobs] == ["QSE"] * 6
+    assert len(site.accounting()) == 7 * 3
+
+
+def test_a_full_accounting_disk_leaves_no_torn_or_repeated_record(site, scratch, mounts):
+    folder = site.home / "server_priv/accounting"
+    folder.mkdir(parents=True)
+    mounts.mount("-t", "tmpfs", "-o", "size=16k", "none", scratch / "home/server_priv/accounting")
+    site.start()
+    site.manage("set", "server", scheduling=False)
+    array = site.submit("true", array_indices_submitted="1-40", Join_Path="oe")
+    site.manage("set", "server", scheduling=True)
+    until(lambda: site.call("health")["problems"])
+    assert sum(day.stat().st_size for day in folder.iterdir()) == 16 * 1024
+    mounts.mount("-o", "remount,size=1m", scratch / "home/server_priv/accounting")
+    site.finished(array)
+    until(lambda: types_of(site, array) == "QSE")
+    records = [(record.id, record.type) for record in map(Record.parse, site.accounting())]
+    assert len(set(records)) == len(records) == 3 + 2 * 40
+    assert all(line.count(";") == 3 for line in site.accounting())
+
+
+def test_a_first_start_on_a_full_disk_says_so_and_can_be_repeated(site):
+    fill(site.home / "ballast")
+    failed = site.run("pbstui", "daemon")
+    assert failed.returncode == 1
+    assert "full" in failed.stderr and "Traceback" not in failed.stderr
+    (site.home / "ballast").unlink()
+    site.start()
+    assert site.finished(site.submit("true"))["Exit_status"] == 0
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        "server_priv",
+        "server_priv/pbstui.db",
+        "server_priv/pbstui.db-wal",
+        "engine.sock",
+        "nodes/n1",
+    ],
+)
+def test_a_first_start_that_is_killed_can_be_repeated(site, sign):
+    first = site.spawn("pbstui", "daemon", "--server-name", "head", "--local-nodes", "n1")
+    while not (site.home / sign).exists():  # with no pause, since these come close together
+        assert first.poll() is None
+    os.kill(first.pid, signal.SIGKILL)
+    first.wait()
+    site.start()
+    assert site.finished(site.submit("true"))["queue"] == "workq"
