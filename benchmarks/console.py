@@ -39,17 +39,22 @@ def fill(site, first, last):
         list(pool.map(submit, (range(first + n, last, SUBMITTERS) for n in range(SUBMITTERS))))
 
 
+def work_seconds(terminal):
+    """The processor time of the console's main thread, which other programs do not inflate."""
+    return int(Path(f"/proc/{terminal.process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def until_shown(terminal, cause, text):
-    """Milliseconds from a cause, which may be keys, until the text is painted."""
+    """Elapsed and working milliseconds from a cause, such as keys, until a text is painted."""
     while select.select([terminal], [], [], 0.15)[0]:
         terminal.read()
     terminal.output = b""
-    began = time.perf_counter()
+    began, worked = time.perf_counter(), work_seconds(terminal)
     terminal.type(cause) if isinstance(cause, str) else cause()
     while text.encode() not in terminal.output:
         assert select.select([terminal], [], [], 120)[0], f"{text!r} never showed"
         terminal.read()
-    return (time.perf_counter() - began) * 1000
+    return (time.perf_counter() - began) * 1000, (work_seconds(terminal) - worked) * 1000
 
 
 def measure(site, jobs):
@@ -92,9 +97,12 @@ def main():
             for before, jobs in zip([0, *counts], counts, strict=False):
                 fill(site, before, jobs)
                 times, megabytes = measure(site, jobs)
-                print(f"\n{f'{jobs:,} jobs, {megabytes} MB':36}{'median ms':>10}{'worst ms':>10}")
+                title = f"{jobs:,} jobs, {megabytes} MB"
+                print(f"\n{title:36}{'median ms':>10}{'worst ms':>10}{'cpu ms':>10}")
                 for name, samples in times.items():
-                    print(f"{name:36}{statistics.median(samples):10.0f}{max(samples):10.0f}")
+                    elapsed, work = zip(*samples, strict=True)
+                    figures = statistics.median(elapsed), max(elapsed), statistics.median(work)
+                    print(f"{name:36}" + "".join(f"{figure:10.0f}" for figure in figures))
         finally:
             site.close()
 

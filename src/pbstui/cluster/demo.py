@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from pbstui.model.attributes import prefixed
 from pbstui.protocol.client import Client
@@ -78,7 +79,8 @@ if grep -q n07 "$PBS_NODEFILE" && [ $((PBS_ARRAY_INDEX % 2)) = 0 ]; then
     sleep 1
     exit 28
 fi
-sleep $((2 + PBS_ARRAY_INDEX % 4))
+# Quick at first, so that there is soon something to see, and then slow, so that it lasts.
+sleep $((1 + PBS_ARRAY_INDEX % 3 + PBS_ARRAY_INDEX / 160 * 8))
 [ $((PBS_ARRAY_INDEX % 19)) != 0 ]
 """
 
@@ -113,11 +115,15 @@ def _configure(engine: Client) -> None:
     for name, (attributes, source) in _HOOKS.items():
         manage("create", "hook", name, attributes)
         engine.call("import_hook", name=name, text=source)
-    # Jobs land in node order only once all nodes are up. A slow one must not hold up the tour.
+    _wait(
+        lambda: all("down" not in node["state"] for node in [*engine.stream("list", kind="node")])
+    )
+
+
+def _wait(condition: Callable[[], bool]) -> None:
+    """Each step counts on the one before, but a slow machine must not hold up the tour for long."""
     deadline = time.monotonic() + 10
-    while time.monotonic() < deadline and any(
-        "down" in node["state"] for node in list(engine.stream("list", kind="node"))
-    ):
+    while not condition() and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
@@ -134,15 +140,20 @@ def _submit_jobs(engine: Client, workdir: str) -> None:
         }
         return str(engine.call("submit", script=script, workdir=workdir, attributes=attributes))
 
+    def state(job: str) -> str:
+        (status,) = engine.stream("jobs", job=job, finished=True)
+        return str(status["job_state"])
+
     climate = submit("climate", "4:ncpus=8:mem=24gb", "2:30:00", _CLIMATE, queue="long")
-    submit("pipeline", "3:ncpus=2:mem=4gb", "1:00:00", _PIPELINE)
+    pipeline = submit("pipeline", "3:ncpus=2:mem=4gb", "1:00:00", _PIPELINE)
+    _wait(lambda: all(state(job) == "R" for job in (climate, pipeline)))
     train = submit("train", "1:ncpus=4:mem=8gb", "0:10:00", project="vision", Hold_Types="u")
     engine.call(
         "alter", job=train, attributes={"Resource_List.walltime": "1:00:00", "Priority": "50"}
     )
     engine.call("alter", job=train, attributes={"Job_Name": "train-resnet"})
     engine.call("release", job=train)
-    submit("align", "1:ncpus=2:mem=16gb", "1:00:00")
+    submit("align", "1:ncpus=2:mem=16gb", "1:00:00", Priority="20")
     submit(
         "render",
         "1:ncpus=1",
@@ -155,12 +166,12 @@ def _submit_jobs(engine: Client, workdir: str) -> None:
     submit(
         "sweep",
         "1:ncpus=2:mem=2gb",
-        "0:01:00",
+        "0:02:00",
         _SWEEP,
-        array_indices_submitted="1-2000",
+        array_indices_submitted="1-700",
         max_run_subjobs="6",
     )
-    submit("assembly", "3:ncpus=8:mem=24gb", "4:00:00", queue="long")
+    submit("assembly", "3:ncpus=8:mem=24gb", "4:00:00", queue="long", Priority="10")
     submit("plots", "1:ncpus=1", "0:20:00", depend=f"afterok:{climate}")
     submit("archive", "1:ncpus=1", "6:00:00", Execution_Time=str(int(time.time()) + 8 * 3600))
     submit("rerun-2023", "2:ncpus=4", "1:00:00", Hold_Types="u")

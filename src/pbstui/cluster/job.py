@@ -83,6 +83,12 @@ class Job:
         return self.text("Hold_Types").replace("n", "")
 
     @property
+    def news(self) -> str:
+        """Its comment, unless that only repeats where and when it ran."""
+        comment = self.text("comment")
+        return "" if comment.startswith(("Job run at ", "Job Array Began at ")) else comment
+
+    @property
     def awaits_dependency(self) -> bool:
         return self.status.get("substate") == Substate.DEPENDENCY_HOLD
 

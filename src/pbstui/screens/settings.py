@@ -211,7 +211,7 @@ def _flag_words(resource: Status) -> str:
 
 
 class ServerScreen(Browser[str]):
-    """A row for each attribute, set or not."""
+    """A row for each attribute. Those that are not set come last."""
 
     KEYS = "server"
     TAB = "Server"
@@ -238,7 +238,8 @@ class ServerScreen(Browser[str]):
         settable = (name for name, attribute in SERVER.items() if attribute.setter < Role.ENGINE)
         present = {name.partition(".")[0] for name in self._server}
         names = {*self._server, *(name for name in settable if name not in present)} - {"name"}
-        return sorted(names, key=SERVER.order) if self._server else []
+        ordered = sorted(names, key=lambda name: (name not in self._server, SERVER.order(name)))
+        return ordered if self._server else []
 
     def key(self, row: str) -> str:
         return row

@@ -68,24 +68,28 @@ def _cause(group: Failure) -> str:
     return group.cause if status in group.cause else f"{group.cause} ({status})"
 
 
+def _reason_on_any_node(event: Event) -> str:
+    return str(event["data"]["reason"]).replace(event["data"]["node"], "")
+
+
 def attempts(subjob: Job, events: Sequence[Event], now: float, width: int) -> list[Text]:
     """A subjob's state, and why each attempt ended. Equal reasons in a row share a line."""
     facts = [
         f"run_count {subjob.status.get('run_count', 0)}",
         some(subjob.hosts, 3),
-        subjob.text("comment"),
+        subjob.news,
     ]
     lines = [
         heading(f"Subjob {subjob.id}", width),
         text(state_label(subjob), "  ", (" · ".join(filter(None, facts)), MUTED)),
     ]
     ended = [event for event in reversed(events) if event["kind"] in ("start_failed", "requeued")]
-    for reason, alike in groupby(ended, key=lambda event: event["data"]["reason"]):
+    for _, alike in groupby(ended, key=_reason_on_any_node):
         run = list(alike)
         latest, earliest = (run[end]["data"]["run_count"] for end in (0, -1))
         nodes = sorted({event["data"]["node"] for event in run})
         where = some(nodes, 2) if len(nodes) < 3 else counted(len(nodes), "node")
         number = f"attempts {earliest}–{latest}" if run[1:] else f"attempt {latest}"
         when = f" on {where} at {moment(run[0]['time'], now)}  "
-        lines += wrapped(text((number, "yellow"), (when, MUTED), reason), width)
+        lines += wrapped(text((number, "yellow"), (when, MUTED), run[0]["data"]["reason"]), width)
     return [fitted(line, width) for line in lines]

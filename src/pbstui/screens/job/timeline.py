@@ -14,7 +14,7 @@ from pbstui.cluster.replies import Event
 from pbstui.model.job_attributes import JOB
 from pbstui.screens.actions import Action
 from pbstui.screens.entries import shown
-from pbstui.screens.job.phases import phase_chart, phases
+from pbstui.screens.job.phases import phase_chart, phases, vnodes_in
 from pbstui.screens.job.view import JobView
 from pbstui.screens.jobs.forms import confirm_alter
 from pbstui.screens.widgets.columns import Column
@@ -30,6 +30,7 @@ from pbstui.screens.widgets.words import (
     moment,
     pairs,
     paragraphs,
+    some,
     text,
     wrapped,
 )
@@ -63,6 +64,9 @@ class Line(NamedTuple):
 
 
 def _what(event: Event) -> list[Text]:
+    if event["kind"] == "started":
+        where = some(vnodes_in(event["data"]["exec_vnode"]))
+        return [text(f"run {event['data']['run_count']} on {where}")]
     if event["kind"] != "altered":
         lines = event["text"].strip().splitlines() or [""]
         return [

@@ -123,7 +123,7 @@ def job_columns(now: Callable[[], float], is_expanded: Callable[[Job], bool]) ->
 
     def note(job: Job) -> Part:
         has_run = job.hosts and job.outcome in ("R", "S", "E", "done", "failed")
-        return some(job.hosts, 4) if has_run else (job.text("comment"), MUTED)
+        return some(job.hosts, 4) if has_run else (job.news.removeprefix("Not Running: "), MUTED)
 
     return [
         Column("ID", 4, lambda job: job.short_id, lambda job: job.number, whole=True),

@@ -18,7 +18,7 @@ from pbstui.screens.jobs.columns import FIELDS, job_columns
 from pbstui.screens.jobs.listing import JobListing
 from pbstui.screens.jobs.summary import summary
 from pbstui.screens.widgets.keyed import RefusedError
-from pbstui.screens.widgets.words import MUTED, text
+from pbstui.screens.widgets.words import MUTED, some, text
 
 _SLICE = 0.004  # seconds of sorting between two looks at the keyboard
 _PAINT_EVERY = 0.15  # seconds, while a long sort goes on
@@ -69,7 +69,9 @@ class JobsScreen(Browser[Job]):
 
     def remark(self) -> Text:
         job = self.table.current
-        return text(job.text("comment") if job and not self.side.display else "")
+        if job is None or self.side.display:
+            return text()
+        return text(job.news or (f"On {some(job.hosts, 12)}" if job.hosts else ""))
 
     def is_useful(self, action: Action) -> bool:
         is_apt = action.scope != "job" or applies(action, self.current_job(), bool(self.marks))

@@ -42,8 +42,8 @@ def summary(job: Job, now: float, width: int) -> list[Text]:
         spread(text(job.name, style="bold"), state_label(job), width),
         text(f"{job.owner} in {job.text('queue')}", style=MUTED),
     ]
-    if comment := job.text("comment"):
-        lines += [text(), *paragraphs(comment, width, "italic")]
+    if job.news:
+        lines += [text(), *paragraphs(job.news, width, "italic")]
     if job.subjob_counts:
         lines += [text(), heading(counted(len(job.indices), "subjob"), width)]
         lines += [progress(job.subjob_counts, width), *wrapped(tally(job.subjob_counts), width)]

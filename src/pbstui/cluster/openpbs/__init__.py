@@ -1,0 +1,1 @@
+"""An existing OpenPBS or PBS Professional cluster, reached through its own commands."""

@@ -1,0 +1,36 @@
+"""What OpenPBS cannot do for the console, and the nearest thing that it can."""
+
+from __future__ import annotations
+
+from pbstui.cluster.interface import Obstacle
+from pbstui.cluster.job import Job
+from pbstui.cluster.live import LiveState
+from pbstui.cluster.rights import missing_right, only_for_arrays
+
+NEVER = {
+    "script": "PBS does not hand out a job's script. Its attributes show how it was submitted.",
+    "resubmit": "PBS does not hand out a job's script, so it cannot be copied. Submit it anew.",
+    "add_node": 'Install PBS on the host, and then run qmgr -c "create node HOST".',
+    "host_usage": "PBS reports a job's usage only as a sum over its hosts.",
+    "hook_figures": "PBS keeps no count of a hook's runs; its errors are in the daemons' logs.",
+}
+_FROM_THE_LOG = ("history", "accounting")
+
+
+def obstacle(ability: str, job: Job | None, live: LiveState, log_problem: str) -> Obstacle | None:
+    if ability in NEVER:
+        return Obstacle(NEVER[ability])
+    if ability in _FROM_THE_LOG and log_problem:
+        return Obstacle(log_problem)
+    if job and job.is_subjob and ability == "release":
+        reason = "PBS releases no subjob by itself. Releasing the array releases all that are held."
+        return Obstacle(reason, live.jobs.get(job.number))
+    if job and ability == "output" and not (job.is_array or _has_output(job)):
+        return Obstacle(
+            "PBS keeps a job's output on its node until it ends, unless it has qsub -k oed."
+        )
+    return missing_right(ability, live, "root on the server") or only_for_arrays(ability, job, live)
+
+
+def _has_output(job: Job) -> bool:
+    return job.is_finished or "d" in job.text("Keep_Files")
