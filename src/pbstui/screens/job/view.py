@@ -46,7 +46,8 @@ class JobView(View):
         )
 
     def redraw(self) -> None:
-        set_title(self.query_one(".pane"), self.title_line())
+        for pane in self.query(".pane"):  # there is none while the screen is being taken down
+            set_title(pane, self.title_line())
         super().redraw()
 
 
