@@ -1,6 +1,8 @@
 """Clients that read nothing, and replies and output that are huge."""
 
 import re
+import socket
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -48,6 +50,19 @@ def test_stalled_readers_hold_up_nobody_and_take_little_memory(site):
                 job.get("array_index") for _ in range(20) for job in read_frame(listing)["items"]
             ]
             assert indices[1:] == list(range(1, len(indices)))
+
+
+def test_a_quick_reader_of_an_endless_listing_holds_up_nobody(site):
+    array = site.submit(array_indices_submitted="1-1000000", Hold_Types="u")
+    with connect_socket(str(site.home)) as lister:
+        lister.sendall(pack({"op": "jobs", "arguments": {"job": array, "subjobs": True}}))
+        with subprocess.Popen(["wc", "-c"], stdin=lister, stdout=subprocess.PIPE) as reader:
+            try:
+                site.call("about")
+                site.call("about")
+            finally:
+                lister.shutdown(socket.SHUT_RDWR)
+            assert int(reader.stdout.read()) < 100 * MIB
 
 
 def test_a_reply_larger_than_a_frame_arrives_whole_in_a_job_too(site):

@@ -10,13 +10,14 @@ from pathlib import Path
 import pytest
 
 from pbstui.agents.runs import unknown_run
-from pbstui.model.errors import Code
+from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.frames import pack, read_frame
 from pbstui.protocol.home import bind_socket
 from tests.engine.test_rights import client_of
 from tests.support import is_alive, until
 
 SECRET = os.urandom(8).hex()
+PROCESS_PARTS = ("cmdline", "environ", "fd/0", "fd/1", "fd/2")
 
 
 def as_user(name, *argv, **options):
@@ -55,9 +56,6 @@ def test_no_file_or_process_shows_a_stranger_a_script_variable_or_output(site, s
     assert as_user("bin", "find", *trees, "-writable", "!", "-type", "s") == ""
 
 
-PROCESS_PARTS = ("cmdline", "environ", "fd/0", "fd/1", "fd/2")
-
-
 def processes(site, job):
     """The engine, the agent, the job, and all that those two have started."""
     found = [site.daemon.pid, int((site.home / "nodes/n1/agent.lock").read_text())]
@@ -67,6 +65,17 @@ def processes(site, job):
         )
     assert site.running(job)["session_id"] in found
     return found
+
+
+def test_tailing_follows_no_link_that_the_owner_could_not(site):
+    site.work.chmod(0o777)
+    job = submit_as(site, "daemon", "echo hello", Output_Path="out")
+    site.finished(job)
+    (site.work / "out").unlink()
+    (site.work / "out").symlink_to(site.home / "server_logs/server.log")
+    with client_of(site, "daemon") as owner, pytest.raises(PbsError) as refusal:
+        owner.call("output", job=job)
+    assert refusal.value.hint.endswith("out: Permission denied")
 
 
 @pytest.fixture

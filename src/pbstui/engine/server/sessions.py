@@ -96,6 +96,7 @@ class Session:
             async for items in work:
                 if items:
                     await self._reply({"items": items}, operation)
+                    await asyncio.sleep(0)  # a caller who keeps up would never make it wait
         return None
 
     async def _reply(self, frame: Frame, operation: Operation | None) -> None:
