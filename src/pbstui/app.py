@@ -106,6 +106,14 @@ class Console(Shell):
             self.exit()
 
 
+def show(console: Console) -> int:
+    """Run a console until it ends, and return an exit status."""
+    _outlive_terminal(console)
+    gc.freeze()  # the modules
+    console.run()
+    return console.return_code or 0
+
+
 def run_console(
     home: str, embedded: EmbeddedEngine | None, *, read_only: bool = False, demo: bool = False
 ) -> int:
@@ -120,11 +128,9 @@ def run_console(
             os.chdir(home)  # so that the output of jobs submitted here is thrown away too
         cluster = BundledCluster(Connections(home))
         console = Console(cluster, read_only=read_only, demo=demo, embeds=embedded is not None)
-        _outlive_terminal(console)
-        gc.freeze()  # the modules
-        console.run()
+        status = show(console)
         wants_engine_stopped = console.wants_engine_stopped
-        return console.return_code or 0
+        return status
     finally:
         if embedded and not wants_engine_stopped and _has_unfinished_jobs(home):
             embedded.detach()

@@ -24,7 +24,12 @@ _UNHEALTHY = 2  # an engine that does not answer gives 1
 
 
 def main() -> None:
-    arguments = _parser().parse_args()
+    parser = _parser()
+    arguments = parser.parse_args()
+    if arguments.openpbs and arguments.run is not _console:
+        parser.error("--openpbs opens the console, and takes no command")
+    if not arguments.openpbs and (arguments.accounting, arguments.ssh) != (None, None):
+        parser.error("--accounting and --ssh go with --openpbs")
     try:
         sys.exit(arguments.run(arguments))
     except StartError as error:
@@ -47,6 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"pbstui {__version__}")
     parser.add_argument("--read-only", action="store_true", help="look, with no key that acts")
+    openpbs = parser.add_argument_group("on an OpenPBS or PBS Professional cluster")
+    openpbs.add_argument("--openpbs", action="store_true", help="use its commands, and no engine")
+    openpbs.add_argument("--accounting", metavar="DIR", help="its log; default: under PBS_HOME")
+    openpbs.add_argument("--ssh", metavar="[USER@]HOST", help="run the commands on that host")
     parser.set_defaults(run=_console)
     commands = parser.add_subparsers(title="other uses", metavar="COMMAND")
 
@@ -90,6 +99,8 @@ def _console(arguments: argparse.Namespace) -> int:
     from pbstui.app import run_console
 
     _require_terminal()
+    if arguments.openpbs:
+        return _openpbs_console(arguments)
     home = engine_home()
     if is_listening(home):
         return run_console(home, None, read_only=arguments.read_only)
@@ -100,6 +111,20 @@ def _console(arguments: argparse.Namespace) -> int:
     from pbstui.engine.service import Options
 
     return run_console(home, Embedded(Options(Path(home))))
+
+
+def _openpbs_console(arguments: argparse.Namespace) -> int:
+    from pbstui.app import Console, show
+    from pbstui.cluster.openpbs.backend import OpenPbsCluster
+    from pbstui.cluster.openpbs.machine import Machine, ThisMachine
+
+    machine: Machine = ThisMachine()
+    if arguments.ssh is not None:
+        from pbstui.cluster.openpbs.ssh import SshMachine
+
+        machine = SshMachine(arguments.ssh)
+    cluster = OpenPbsCluster(machine, arguments.accounting)
+    return show(Console(cluster, read_only=arguments.read_only))
 
 
 def _daemon(arguments: argparse.Namespace) -> int:

@@ -4,11 +4,14 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+import pytest
 from textual import events
 
 from pbstui.app import Console
 from pbstui.cluster.bundled import BundledCluster
 from pbstui.cluster.connection import Connections
+from pbstui.cluster.openpbs.backend import OpenPbsCluster
+from pbstui.cluster.openpbs.machine import ThisMachine
 from tests.support import eventually
 
 
@@ -69,9 +72,21 @@ class Driver:
         return next(line for line in self.lines if text in line)
 
 
+def bundled(site):
+    return BundledCluster(Connections(str(site.home)))
+
+
+def through_commands(site):
+    """The OpenPBS back end, for which pbstui's own commands have to be on PATH."""
+    return OpenPbsCluster(ThisMachine(), str(site.home / "server_priv/accounting"))
+
+
+on_both_back_ends = pytest.mark.usefixtures("back_end")
+
+
 @asynccontextmanager
 async def console(site, size=(100, 30), **options):
-    app = Console(BundledCluster(Connections(str(site.home))), **options)
+    app = Console(getattr(site, "back_end", bundled)(site), **options)
     async with app.run_test(size=size) as pilot:
         await eventually(lambda: app.cluster.live.synced)
         await pilot.pause()

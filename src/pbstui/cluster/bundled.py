@@ -25,27 +25,14 @@ from pbstui.cluster.replies import (
     ReleasePlan,
     Usage,
 )
+from pbstui.cluster.rights import missing_right, only_for_arrays
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.indices import IndexSet
 from pbstui.model.records import Record
 
 _RETRY_SECONDS = 0.5
-_LEAST_ROLE = {
-    "run": Role.OPERATOR,
-    "manage": Role.OPERATOR,
-    "create": Role.MANAGER,
-    "remove": Role.MANAGER,
-    "add_node": Role.ADMIN,
-    "hook": Role.ADMIN,
-    "import_hook": Role.ADMIN,
-}
-_WHOM = {
-    Role.OPERATOR: "an operator",
-    Role.MANAGER: "a manager",
-    Role.ADMIN: "the account that runs the engine",
-}
-_ONLY_FOR_ARRAYS = {"hold": "held", "alter": "altered", "move": "moved"}
+_ADMIN = "the account that runs the engine"
 
 
 class BundledCluster(Cluster):
@@ -66,13 +53,7 @@ class BundledCluster(Cluster):
             self._engine.close()
 
     def obstacle(self, ability: str, job: Job | None = None) -> Obstacle | None:
-        needed = _LEAST_ROLE.get(ability, Role.USER)
-        if self.live.identity.role < needed:
-            return Obstacle(f"Only {_WHOM[needed]} may do this.")
-        if job and job.is_subjob and ability in _ONLY_FOR_ARRAYS:
-            reason = f"A subjob cannot be {_ONLY_FOR_ARRAYS[ability]} by itself."
-            return Obstacle(reason, self.live.jobs.get(job.number))
-        return None
+        return missing_right(ability, self.live, _ADMIN) or only_for_arrays(ability, job, self.live)
 
     async def perform(self, operation: Operation) -> Any:
         return await self._engine.call(operation.name, **operation.arguments)

@@ -43,6 +43,7 @@ class Cluster(ABC):
 
     def __init__(self) -> None:
         self.live = LiveState()
+        self.submits_from = ""  # in words, unless it is the console's own folder
 
     def now(self) -> float:
         return time.time()
@@ -53,7 +54,10 @@ class Cluster(ABC):
 
     @abstractmethod
     def obstacle(self, ability: str, job: Job | None = None) -> Obstacle | None:
-        """What keeps this user from an ability: the name of an operation, or of a method here."""
+        """What keeps this user from an ability: the name of an operation, or of a method here.
+
+        `host_usage` and `hook_figures` stand for the parts of replies that a cluster may lack.
+        """
 
     @abstractmethod
     async def perform(self, operation: Operation) -> Any:

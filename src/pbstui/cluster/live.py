@@ -33,6 +33,8 @@ class LiveState:
         self.identity = Identity()
         self.synced = False  # whether the whole cluster has been described
         self.problem = ""  # why the data is out of date
+        self.polled_at: float | None = None  # the time of the data, if it is not live
+        self.opened: Counter[int] = Counter()  # the jobs that screens look into, by number
         self.jobs: dict[int, Job] = {}  # jobs and arrays, by number
         self.subjobs: dict[int, dict[int, Job]] = {}  # unfinished ones, by number and index
         self.counts: Counter[str] = Counter()  # of unfinished jobs and subjobs, by state

@@ -77,7 +77,10 @@ def resubmit(job: str, indices: IndexSet | None = None) -> Operation:
 
 def submit(request: Mapping[str, Any], typed: Mapping[str, str], tail: Sequence[str]) -> Operation:
     """`typed` are the attributes that the script does not hold, and `tail` names what runs."""
-    argv = ["qsub", *_job_options(typed), *tail]
+    others = dict(typed)
+    holds = others.pop("Hold_Types", "n")  # qsub's -h, unlike qalter's, takes no value
+    hold = {"n": [], "u": ["-h"]}.get(holds, ["-W", f"Hold_Types={holds}"])
+    argv = ["qsub", *hold, *_job_options(others), *tail]
     return Operation("submit", tail[-1], dict(request), argv)
 
 
@@ -158,9 +161,13 @@ def _job_option(name: str, text: str) -> list[str]:
     attribute, name = JOB.find(name)
     if attribute.per_resource:
         return ["-l", f"{name.partition('.')[2]}={_in_list(text)}"]
-    if name == "Execution_Time" and text:
+    if not text and attribute.default is not None:  # options such as -p take no empty value
+        text = str(attribute.default)
+    if name == "Execution_Time":
+        if not text:
+            return ["-W", f"{name}="]
         text = time.strftime("%Y%m%d%H%M.%S", time.localtime(int(text)))
-    elif name == "Rerunable" and text:
+    elif name == "Rerunable":
         text = "y" if attribute.kind.parse(text) == "True" else "n"
     return (
         [f"-{attribute.option}", text] if attribute.option else ["-W", f"{name}={_in_list(text)}"]

@@ -48,7 +48,7 @@ class Usage(TypedDict):
 class ReleasePlan(TypedDict):
     released: list[str]
     exec_vnode: str
-    could_start: list[str]
+    could_start: list[str] | None  # None if the cluster cannot tell
 
 
 class Failure(NamedTuple):
@@ -77,11 +77,11 @@ class HookReport(TypedDict):
     source: str
     config: str | None
     config_suffix: str
-    runs: int
-    seconds: float
-    errors: int
-    failing: bool
-    last_error: str | None
+    runs: NotRequired[int]  # this and the rest need the ability `hook_figures`
+    seconds: NotRequired[float]
+    errors: NotRequired[int]
+    failing: NotRequired[bool]
+    last_error: NotRequired[str | None]
 
 
 class HostAttempt(TypedDict):

@@ -120,7 +120,7 @@ ACTIONS = (
 
     _look("release.pick", "space", "Pick or unpick a node", hint="pick"),
     _look("release.pick_all", "a", "Pick all sisters", "pbs_release_nodes -a", "all sisters"),
-    _look("release.pick_idle", "i", "Pick the idle sisters", hint="idle ones"),
+    _look("release.pick_idle", "i", "Pick the idle sisters", hint="idle ones", needs="host_usage"),
     _change("release.confirm", "enter", "Release the picked nodes",
             "pbs_release_nodes -j ID NODE", "release", needs="release_nodes"),
 

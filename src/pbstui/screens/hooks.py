@@ -43,7 +43,7 @@ class HooksScreen(ObjectsScreen):
                     "Mean",
                     7,
                     _mean_time,
-                    lambda hook: hook["seconds"] / max(hook["runs"], 1),
+                    lambda hook: hook.get("seconds", 0) / max(hook.get("runs", 0), 1),
                     right=True,
                 ),
             ]
@@ -67,20 +67,18 @@ class HooksScreen(ObjectsScreen):
     def remark(self) -> Text:
         hook = self.table.current
         report = hook and self._reports.get(hook["name"])
-        lines = (report["last_error"] or "").strip().splitlines() if report else []
-        return text(f"Last error: {lines[-1]}" if lines else "")
+        lines = (report.get("last_error") or "").strip().splitlines() if report else []
+        return text(f"Last error: {lines[-1]}") if lines else self.lack("hook_figures")
 
     def describe(self, row: Status, width: int) -> list[Text]:
         if not (report := self._reports.get(row["name"])):
             return []
-        runs = f"{counted(report['runs'], 'run')} in {report['seconds']:.2f}s"
-        runs += f", {counted(report['errors'], 'error')}"
-        lines = [text(_state(row), "  ", (runs, MUTED))]
-        if report["last_error"]:
+        lines = [text(_state(row), "  ", (_runs(report), MUTED))]
+        if last_error := report.get("last_error"):
             lines += [
                 text(),
                 heading("Last error", width),
-                *paragraphs(report["last_error"], width, "red"),
+                *paragraphs(last_error, width, "red"),
             ]
         source = numbered_source(report["source"], "python", width)
         advice = text(
@@ -147,8 +145,15 @@ class HooksScreen(ObjectsScreen):
 def _state(hook: Status) -> Part:
     if hook.get("enabled") != "True":
         return "○ disabled", MUTED
-    return ("✗ failing", "red") if hook["failing"] else ("✓ enabled", "green")
+    return ("✗ failing", "red") if hook.get("failing") else ("✓ enabled", "green")
+
+
+def _runs(report: HookReport) -> str:
+    if "runs" not in report:
+        return ""
+    runs, errors = counted(report["runs"], "run"), counted(report["errors"], "error")
+    return f"{runs} in {report['seconds']:.2f}s, {errors}"
 
 
 def _mean_time(hook: Status) -> str:
-    return f"{hook['seconds'] / hook['runs'] * 1000:,.0f}ms" if hook["runs"] else ""
+    return f"{hook['seconds'] / hook['runs'] * 1000:,.0f}ms" if hook.get("runs") else ""

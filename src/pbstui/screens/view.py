@@ -118,7 +118,7 @@ class View(Keyed):
         if self.failure:
             return advice("✗ This cannot be shown", self.failure)
         if not (self._loaded.is_set() and self.live.synced):
-            return advice("Waiting for the engine…" if self.live.problem else "Loading…")
+            return advice("Waiting for the cluster…" if self.live.problem else "Loading…")
         return advice(headline, next_step)
 
     def key_of(self, action_id: str) -> str:
@@ -129,6 +129,11 @@ class View(Keyed):
         action = self.shell.keymap.actions.get(action_id)
         is_usable = action and not self.cluster.obstacle(action.ability)
         return f"Press {self.key_of(action_id)} to {purpose}. " if is_usable else ""
+
+    def lack(self, ability: str) -> Text:
+        """Why a part of the screen stays empty, if it does."""
+        obstacle = self.cluster.obstacle(ability)
+        return text(obstacle.reason if obstacle else "")
 
     def ask(
         self, example: str, answer: _Answer, typing: Callable[[str], None] | None = None

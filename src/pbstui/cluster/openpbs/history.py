@@ -62,6 +62,7 @@ class _Story:
         self._queue = ""
         self._vnodes: list[str] = []
         self._phase = 0
+        self._starts = 0
 
     def tell(self, record: Record) -> Iterator[_Told]:
         fields = record.fields
@@ -118,7 +119,13 @@ class _Story:
         self._vnodes, self._phase = _vnodes(exec_vnode), 0
         if not self._vnodes:
             return "note", "its first subjob started", {}
-        return "started", f"started on {', '.join(self._vnodes)}", {"exec_vnode": exec_vnode}
+        self._starts += 1  # an S record has no run_count
+        data = {
+            "run_count": self._starts,
+            "exec_host": fields.get("exec_host", ""),
+            "exec_vnode": exec_vnode,
+        }
+        return "started", f"started on {', '.join(self._vnodes)}", data
 
     def _shrank(self, exec_vnode: str) -> _Told:
         before, self._vnodes = self._vnodes, _vnodes(exec_vnode)

@@ -21,6 +21,7 @@ from pbstui.screens.job.array_notes import attempts, failure_groups, failure_tab
 from pbstui.screens.job.view import JobView
 from pbstui.screens.jobs.actions import liftable
 from pbstui.screens.ranked import Ranked, union
+from pbstui.screens.widgets.dialogs import Confirm
 from pbstui.screens.widgets.grid import Grid, Shape
 from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.lines import Panel, Scroller
@@ -30,6 +31,7 @@ from pbstui.screens.widgets.words import (
     counted,
     heading,
     job_look,
+    paragraphs,
     spread,
     tally,
     text,
@@ -82,7 +84,7 @@ class ArrayScreen(JobView):
         subjob_id = self.job.subjobs_id(self._index)
         self._subjob, self._events = (
             await self.cluster.job(subjob_id),
-            await self.cluster.history(subjob_id),
+            [] if self.cluster.obstacle("history") else await self.cluster.history(subjob_id),
         )
 
     def show(self) -> None:
@@ -175,6 +177,13 @@ class ArrayScreen(JobView):
 
     async def do_release(self) -> None:
         held = self._chosen("held", "H")
+        if obstacle := self.cluster.obstacle("release", self.job.unstarted_subjob(held.first)):
+            question, reason = (
+                f"Release {self.job.id} instead?",
+                partial(paragraphs, obstacle.reason),
+            )
+            await self.shell.open(Confirm(question, reason, "yes", self.do_release_all))
+            return
         subjobs = self.live.subjobs.get(self.job.number, {})
         types = liftable(self, [job for index, job in subjobs.items() if index in held])
         await self._perform(operations.release(self.job.subjobs_id(held), types), "Released")

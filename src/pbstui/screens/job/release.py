@@ -62,12 +62,16 @@ class Vnode(NamedTuple):
 
 def _cpu(vnode: Vnode) -> Part:
     held = vnode.on_host("ncpus")
+    if not vnode.host["now"]:
+        return f"? of {held:.0f}", MUTED
     bar = gauge(vnode.cores / held if held else 0, 10, "green")
     return text(bar, f" {vnode.cores:.1f}/{held:.0f}")
 
 
 def _mem(vnode: Vnode) -> Part:
     used, held = Kind.SIZE.amount(vnode.host["now"].get("mem", 0)), vnode.on_host("mem")
+    if not vnode.host["now"]:
+        return f"? of {size(held)}" if held else "?", MUTED
     figures = f" {size(used)}/{size(held)}" if held else f" {size(used)}"
     return text(gauge(used / held if held else 0, 6), figures)
 
@@ -126,6 +130,9 @@ class ReleaseScreen(JobView):
                 next((n for n, vnode in enumerate(self._vnodes) if vnode.is_free_to_go), 0)
             )
 
+    def remark(self) -> Text:
+        return self.lack("host_usage")
+
     def on_chosen(self, event: Chosen) -> None:
         event.prevent_default()  # a double click picks; it must not confirm
         self.app.simulate_key("space")
@@ -183,6 +190,8 @@ class ReleaseScreen(JobView):
     def _could_start(self) -> Part:
         if self._plan is None:
             return "…", MUTED
+        if self._plan["could_start"] is None:
+            return "the scheduler does not tell", MUTED
         jobs = [Job({"id": job_id}) for job_id in self._plan["could_start"]]
         names = [f"{job.short_id} {self.live.jobs.get(job.number, job).name[:20]}" for job in jobs]
         return (some(names, 4), "green") if names else ("no waiting job", MUTED)

@@ -75,12 +75,12 @@ def _what(event: Event) -> list[Text]:
                 (" …" * bool(lines[1:]), MUTED),
             )
         ]
-    hooks = event["data"].get("hooks", {})
+    hooks, unknown = event["data"].get("hooks", {}), event["data"].get("unknown", ())
     return [
         text(
             name.removeprefix("Resource_List."),
             " ",
-            change(shown(JOB, name, old), shown(JOB, name, new)),
+            change("?" if name in unknown else shown(JOB, name, old), shown(JOB, name, new)),
             (f"  by hook {hooks[name]}", "cyan")
             if name in hooks and "hook" not in event["via"]
             else "",
@@ -198,6 +198,8 @@ class TimelineScreen(JobView):
         if line is None or line.event["kind"] != "altered":
             raise RefusedError("Move to an alter to revert it.")
         changes = line.event["data"]["changes"]
+        if unknown := line.event["data"].get("unknown"):
+            raise RefusedError(f"The log does not hold the old value of {', '.join(unknown)}.")
         # The history keeps only the names of variables, since their values can be secrets.
         values = {
             name: str("" if old is None else old)

@@ -25,6 +25,9 @@ class UsageScreen(JobDocument):
     async def load(self) -> None:
         self._usage = await self.cluster.usage(self.job.id)
 
+    def remark(self) -> Text:
+        return self.lack("host_usage")
+
     def when_empty(self) -> tuple[str, str]:
         if self.job.is_array:
             return "Each subjob has its own usage", self.suggest("job.array", "find one")

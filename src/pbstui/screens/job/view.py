@@ -27,6 +27,12 @@ class JobView(View):
         super().__init__()
         self.job = job
 
+    def on_mount(self) -> None:
+        self.live.opened[self.job.number] += 1
+
+    def on_unmount(self) -> None:
+        self.live.opened[self.job.number] -= 1
+
     def current_job(self) -> Job | None:
         return self.job
 

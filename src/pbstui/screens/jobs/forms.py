@@ -140,7 +140,7 @@ async def open_submit_form(shell: Shell) -> None:
         *_entries({}, resources, shell.cluster.live.identity.role, allows),
         Entry("variables", "", "Variables for the job, as for qsub -v", _variables, "A=1,B=2"),
     ]
-    title = f"Submit a job from {working_folder()}"
+    title = f"Submit a job from {shell.cluster.submits_from or working_folder()}"
     await shell.open(form := Form(title, "submit", entries, preview, submit))
 
 

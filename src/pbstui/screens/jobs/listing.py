@@ -84,6 +84,7 @@ class JobListing:
         return job.number in self._expanded
 
     def expand(self, job: Job, is_open: bool) -> None:
+        self._live.opened[job.number] += is_open - self.is_expanded(job)
         (self._expanded.add if is_open else self._expanded.discard)(job.number)
         self.touch([job])
 

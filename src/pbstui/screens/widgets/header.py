@@ -11,13 +11,23 @@ from pbstui.cluster.node import Share
 from pbstui.screens.keymap import key_label
 from pbstui.screens.shell import Shell
 from pbstui.screens.widgets.keyed import clickable
-from pbstui.screens.widgets.words import MUTED, counted, fitted, gauge, size, spread, tally, text
+from pbstui.screens.widgets.words import (
+    MUTED,
+    counted,
+    fitted,
+    gauge,
+    size,
+    span,
+    spread,
+    tally,
+    text,
+)
 
 
 def header(shell: Shell, tab: str, width: int) -> list[Text]:
     live = shell.cluster.live
     if live.problem:
-        banner = text(f" ✗ Reconnecting… {live.problem}")
+        banner = text(f" ✗ {_age(shell)}Reconnecting… {live.problem}")
         return [_tabs(shell, tab, width), text(fitted(banner, width), style="bold reverse red")]
     return [_tabs(shell, tab, width), _load(shell, width)]
 
@@ -30,6 +40,11 @@ def troubles(live: LiveState) -> list[str]:
         (len(live.failing_hooks), "failing hook", ""),
     )
     return [counted(count, noun) + rest for count, noun, rest in counts if count]
+
+
+def _age(shell: Shell) -> str:
+    polled_at = shell.cluster.live.polled_at
+    return "" if polled_at is None else f"{span(shell.cluster.now() - polled_at)} old  "
 
 
 def _tabs(shell: Shell, current: str, width: int) -> Text:
@@ -70,11 +85,12 @@ def _load(shell: Shell, width: int) -> Text:
     cpus = Share(sum(node.cpus.used for node in up), sum(node.cpus.total for node in up))
     mem = Share(sum(node.mem.used for node in up), sum(node.mem.total for node in up))
     counts = {**live.counts, "R": live.counts["R"] + live.counts["E"], "E": 0}
-    found = troubles(live)
+    found, age = troubles(live), text(_age(shell), style=MUTED)
     key = shell.keymap.label("app.attention")
 
     def alarm(words: list[str]) -> Text:
-        return clickable(text(f" {key} {' · '.join(words)} ", style="bold reverse yellow"), key)
+        label = text(f" {key} {' · '.join(words)} ", style="bold reverse yellow")
+        return text(age, clickable(label, key))
 
     def design(bar: int, with_mem: bool, states: str) -> Text:
         parts = [_meter("cpu", cpus, f"{cpus.used:,.0f}/{cpus.total:,.0f}", bar)]
@@ -83,7 +99,7 @@ def _load(shell: Shell, width: int) -> Text:
         return text(" ", text("   ").join([*parts, tally({s: counts.get(s, 0) for s in states})]))
 
     def designs() -> Iterator[tuple[Text, Text]]:
-        right = alarm(found) if found else text()
+        right = alarm(found) if found else age
         yield from ((design(bar, True, "RSQWH"), right) for bar in (20, 8))
         yield from ((design(6, False, states), right) for states in ("RSQWH", "RQH", "RQ", "R"))
         if found[1:]:
