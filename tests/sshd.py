@@ -5,7 +5,6 @@ Every host name leads to it through `sshd.config`, so one can stand for several 
 
 import contextlib
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -23,15 +22,6 @@ def sshd(scratch):
     """Name it before `site` in a test's arguments, so that it outlasts the engine."""
     with Sshd(scratch / "sshd") as server:
         yield server
-
-
-def python39():
-    """The path of a Python 3.9's own executable, not of a version manager's shim."""
-    python = os.environ.get("PBSTUI_TEST_PYTHON39") or shutil.which("python3.9")
-    program = "import sys; assert sys.version_info[:2] == (3, 9); print(sys.executable)"
-    done = python and subprocess.run([python, "-c", program], capture_output=True, text=True)
-    require(done and done.returncode == 0, "no python3.9 on PATH or in PBSTUI_TEST_PYTHON39")
-    return done.stdout.strip()
 
 
 def make_key(path, kind="ed25519", passphrase=""):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -39,6 +40,15 @@ def require(available, reason):
     """Skip a test that this machine cannot run. CI has to run them all."""
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def python39():
+    """The path of a Python 3.9's own executable, not of a version manager's shim."""
+    python = os.environ.get("PBSTUI_TEST_PYTHON39") or shutil.which("python3.9")
+    program = "import sys; assert sys.version_info[:2] == (3, 9); print(sys.executable)"
+    done = python and subprocess.run([python, "-c", program], capture_output=True, text=True)
+    require(done and done.returncode == 0, "no python3.9 on PATH or in PBSTUI_TEST_PYTHON39")
+    return done.stdout.strip()
 
 
 def subjob(array_id, index):

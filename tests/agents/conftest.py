@@ -1,6 +1,5 @@
 import os
 import pwd
-import shutil
 
 import pytest
 
@@ -24,13 +23,6 @@ def idle_engine(scratch):
 def engine(idle_engine):
     idle_engine.start()
     return idle_engine
-
-
-@pytest.fixture
-def python39():
-    python = os.environ.get("PBSTUI_TEST_PYTHON39") or shutil.which("python3.9")
-    require(python, "needs Python 3.9")
-    return python
 
 
 @pytest.fixture

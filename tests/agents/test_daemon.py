@@ -12,7 +12,7 @@ from pbstui.agents.processes import ProcessTable, find_process
 from pbstui.model.sizes import parse_size
 from pbstui.model.states import Exit
 from tests.agents.harness import ME, end_of, hook, text_of
-from tests.support import is_alive, require, until
+from tests.support import is_alive, python39, require, until
 
 
 def gated(engine, scratch):
@@ -151,9 +151,9 @@ def test_files_are_written_for_the_engine(engine, scratch):
     assert "No such file" in write("no/file")["error"]
 
 
-def test_the_agent_runs_under_python_3_9(idle_engine, python39, scratch):
+def test_the_agent_runs_under_python_3_9(idle_engine, scratch):
     engine = idle_engine
-    engine.python = python39
+    engine.python = python39()
     engine.hooks = [hook("tag", "execjob_launch exechost_periodic", "e.env['TAG'] = 'up'")]
     engine.start()
     job = engine.job("echo $TAG; sleep 300", {"Rerunable": "False"})

@@ -3,9 +3,9 @@
 import base64
 
 
-def test_a_repeated_request_has_no_second_effect(idle_engine, python39):
+def test_a_repeated_request_has_no_second_effect(idle_engine):
     engine = idle_engine
-    engine.python = python39
+    engine.python = python39()
     engine.start()
     sister = engine.job(status={"sandbox": "PRIVATE", "stime": 1})
     sister.running()

@@ -1,7 +1,6 @@
 """What holds for every command, with no engine running."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 
 import pbstui
 from pbstui.commands import NAMES
-from tests.support import BIN, require
+from tests.support import BIN, python39
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +76,6 @@ def test_qsub_loads_nothing_slow():
 
 
 def test_the_commands_load_under_python_39():
-    python = os.environ.get("PBSTUI_TEST_PYTHON39") or shutil.which("python3.9")
-    require(python and not subprocess.run([python, "-V"]).returncode, "needs Python 3.9")
+    python = python39()
     code = "; ".join(f"from pbstui.commands.{n} import SYNTAX; print(SYNTAX.name)" for n in NAMES)
     assert tuple(python_says(python, code).split()) == NAMES

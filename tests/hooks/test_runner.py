@@ -15,7 +15,7 @@ import pbstui
 from pbstui.hooks import runner as runner_module
 from pbstui.hooks.runner import HookRunner
 from tests.hooks.samples import JOB, event, hook, logged
-from tests.support import eventually, is_alive, require, until
+from tests.support import eventually, is_alive, python39, until
 
 SHOW_PID = "print(os.getpid())\n"
 HANG = """
@@ -276,8 +276,7 @@ def test_a_hung_worker_dies_with_its_parent(tmp_path):
 
 
 def test_it_runs_from_a_zip_on_python_39(tmp_path):
-    python = os.environ.get("PBSTUI_TEST_PYTHON39") or shutil.which("python3.9")
-    require(python, "needs Python 3.9")
+    python = python39()
     zipapp.create_archive(
         Path(pbstui.__file__).parents[1],
         tmp_path / "node.zip",

@@ -6,8 +6,8 @@ import random
 import signal
 from pathlib import Path
 
-from tests.sshd import Sshd, make_key, python39
-from tests.support import is_alive, until
+from tests.sshd import Sshd, make_key
+from tests.support import is_alive, python39, until
 
 TWO_NODES = ["-l", "select=1:host=far1+1:host=far2"]
 WAIT = "until [ -e $PBS_O_WORKDIR/go ]; do sleep 0.05; done"

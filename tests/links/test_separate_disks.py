@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from pbstui.engine.delivery import CHUNK
-from tests.sshd import python39
-from tests.support import require, until
+from tests.support import python39, require, until
 
 
 @pytest.fixture
