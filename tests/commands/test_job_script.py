@@ -89,3 +89,14 @@ def test_an_open_quote_is_refused_at_once():
 @given(st.lists(st.text(alphabet="ab '\"\\#=,")))
 def test_quoted_words_come_back(words):
     assert split_words(shlex.join(words)) == words
+
+
+@given(st.lists(st.sampled_from(["#PBS ", "-N", "a", "<<", *" \t\n\\'\"#:\0"])).map("".join))
+def test_any_script_gives_words_or_a_clear_error(script):
+    counted = dict(directives(script, "#PBS"))
+    assert counted.keys().isdisjoint(late_directives(script, "#PBS"))
+    for text in counted.values():
+        try:
+            split_words(text)
+        except ValueError as error:
+            assert str(error) == "a quote is not closed"
