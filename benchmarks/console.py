@@ -20,7 +20,7 @@ from pbstui.protocol.client import Client
 from tests.console.terminal import Terminal
 from tests.support import Site
 
-ROUNDS = 20
+ROUNDS = 10
 SUBMITTERS = 32
 DOWN, PAGE_DOWN, ESCAPE = "\x1b[B", "\x1b[6~", "\x1b[27u"
 PAGE = 53  # rows of the list
@@ -52,7 +52,8 @@ def until_shown(terminal, cause, text):
     began, worked = time.perf_counter(), work_seconds(terminal)
     terminal.type(cause) if isinstance(cause, str) else cause()
     while text.encode() not in terminal.output:
-        assert select.select([terminal], [], [], 120)[0], f"{text!r} never showed"
+        assert time.perf_counter() - began < 120, f"{text!r} never showed after {cause!r}"
+        select.select([terminal], [], [], 1)
         terminal.read()
     return (time.perf_counter() - began) * 1000, (work_seconds(terminal) - worked) * 1000
 

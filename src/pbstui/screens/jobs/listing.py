@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from pbstui.cluster.job import Job, parse_indices
@@ -14,6 +15,7 @@ from pbstui.screens.query import Query
 from pbstui.screens.ranked import Ranked
 
 _MAX_STAND_INS = 1000
+_LEAST_PLACED = 100
 
 
 class _Block(NamedTuple):
@@ -72,7 +74,10 @@ class JobListing:
 
     def catch_up(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while self.is_behind and time.monotonic() < deadline:
+        for placed in count():
+            # A busy machine may use up the time at once. There is a screenful even then.
+            if not self.is_behind or (placed >= _LEAST_PLACED and time.monotonic() >= deadline):
+                break
             self._place(self._changed.popitem()[0] if self._changed else self._backlog.pop())
         self._blocks = sorted(
             _Block(self._top_position(number), array, Ranked(self._shown_indices(array)))
