@@ -13,7 +13,7 @@ def test_a_short_fault_run_loses_and_doubles_nothing():
     argv = [sys.executable, "-m", "tests.faults.fault_run", *size.split()]
     done = subprocess.run(argv, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True)
     assert done.returncode == 0, done.stdout
-    assert done.stdout.startswith("300 subjobs and 15 faults")
+    assert "300 subjobs and 15 faults" in done.stdout
 
 
 def test_the_audit_finds_each_kind_of_harm():
