@@ -2,6 +2,8 @@
 
 import base64
 
+from tests.support import python39
+
 
 def test_a_repeated_request_has_no_second_effect(idle_engine):
     engine = idle_engine

@@ -9,7 +9,8 @@ import random
 import pytest
 
 from pbstui.agents.courier import CourierError
-from pbstui.engine.delivery import CHUNK, Delivery, Parcel
+from pbstui.engine.core.step import Deliver
+from pbstui.engine.delivery import CHUNK, Delivery
 from pbstui.engine.links import LinkError, RefusedError
 
 ME = pwd.getpwuid(os.geteuid()).pw_name
@@ -38,7 +39,7 @@ class Nodes:
         output = {"size": len(data), "data": None}
         if len(data) < 100:
             output["data"] = base64.b64encode(data).decode()
-        return Parcel("n1", job, 1, "stdout", output, ME, host, str(path), offset, 0o077)
+        return Deliver("n1", job, 1, "stdout", output, ME, host, str(path), offset, 0o077)
 
 
 @pytest.fixture

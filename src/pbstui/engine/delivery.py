@@ -5,31 +5,16 @@ import base64
 import os
 import time
 from collections.abc import Hashable
-from dataclasses import dataclass
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from pbstui.agents.courier import CourierError, Couriers, FileAccess
+from pbstui.engine.core.step import Deliver
 from pbstui.engine.links import Links, RefusedError
-from pbstui.protocol.agent import Output, Stream
 from pbstui.protocol.frames import Frame
 
 CHUNK = 512 * 1024
 # For each user and node. This bounds the engine's memory, and leaves a link room for reports.
 _STREAMS_AT_ONCE = 16
-
-
-@dataclass(frozen=True)
-class Parcel:
-    node: str
-    job: str
-    run: int
-    stream: Stream
-    output: Output
-    user: str
-    host: str | None  # the node whose agent writes the file; None for this machine
-    path: str
-    offset: int  # where this run's output starts in the file, since a rerun appends
-    umask: int
 
 
 class Delivery:
@@ -39,7 +24,7 @@ class Delivery:
         self._gates: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
         self._stalls: WeakKeyDictionary[asyncio.Semaphore, tuple[float, str]] = WeakKeyDictionary()
 
-    async def deliver(self, parcel: Parcel) -> None:
+    async def deliver(self, parcel: Deliver) -> None:
         """Write the parcel. Doing so again changes nothing.
 
         Raises `CourierError` if it cannot be done, and `LinkError` if it can be tried again.
@@ -78,7 +63,7 @@ class Delivery:
     def gate(self, key: Hashable, width: int) -> asyncio.Semaphore:
         return self._gates.setdefault(key, asyncio.Semaphore(width))
 
-    async def _stream(self, parcel: Parcel) -> None:
+    async def _stream(self, parcel: Deliver) -> None:
         order = {"op": "read_output", "job": parcel.job, "run": parcel.run, "stream": parcel.stream}
         done, total = 0, parcel.output["size"]
         while True:
@@ -91,7 +76,7 @@ class Delivery:
             if done >= total:
                 return
 
-    async def _write(self, parcel: Parcel, position: int, data: bytes) -> None:
+    async def _write(self, parcel: Deliver, position: int, data: bytes) -> None:
         offset = parcel.offset + position
         await self.on(parcel.host).write(parcel.user, parcel.path, offset, data, parcel.umask)
 

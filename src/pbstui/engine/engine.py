@@ -31,7 +31,7 @@ from pbstui.engine.core.step import (
     Step,
     Tidy,
 )
-from pbstui.engine.delivery import Delivery, Parcel
+from pbstui.engine.delivery import Delivery
 from pbstui.engine.feed import Feed
 from pbstui.engine.journal import Journal
 from pbstui.engine.links import Address, LinkError, Links, Listener
@@ -163,7 +163,7 @@ class Engine:
     async def _deliver(self, order: Deliver) -> None:
         failure = ""
         try:
-            await self.delivery.deliver(Parcel(*order))
+            await self.delivery.deliver(order)
         except CourierError as error:
             failure = str(error)
         except LinkError as error:

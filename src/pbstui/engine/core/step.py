@@ -56,7 +56,7 @@ class Deliver(NamedTuple):
     user: str
     host: str | None
     path: str
-    offset: int
+    offset: int  # where this run's output starts in the file, since a rerun appends
     umask: int
 
 
