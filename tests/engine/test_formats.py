@@ -9,12 +9,12 @@ from tests.support import Site, require
 
 
 def contents(site):
-    """All that users stored. A run's usage, and its nodes' state, move as agents connect."""
+    """All that users stored, less what moves when the array's running subjob is requeued."""
     jobs = site.items("jobs", finished=True)
     subjobs = [*site.items("jobs", job="2[1-5]", finished=True), *site.items("jobs", job="3[2-6]")]
     kinds = ("server", "sched", "queue", "node", "resource", "hook")
     return {
-        "jobs": [job for job in jobs + subjobs if job["id"] != "3[].head"],
+        "jobs": [job | {"mtime": 0} for job in jobs + subjobs if job["id"] != "3[].head"],
         "array": site.job("3[]")["array_indices_submitted"],
         "scripts": [site.call("script", job=job["id"]) for job in jobs],
         "history": [[event["text"] for event in site.history(job["id"])] for job in jobs],

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import sqlite3
 from collections import Counter
 from pathlib import Path
 
@@ -59,10 +60,11 @@ async def backup(call: Call, folder: str) -> None:
     try:
         copy.create()
         await engine.journal.committed()
+        await engine.accounting.secure()
         await engine.store.copy_to(copy.database)
         await asyncio.to_thread(copy_log, source.accounting, copy.accounting, copy.database)
         if source.known_hosts.exists():
             shutil.copy(source.known_hosts, copy.known_hosts)
-    except OSError as error:
+    except (OSError, sqlite3.Error) as error:
         shutil.rmtree(target, ignore_errors=True)
         raise PbsError(Code.SYSTEM, hint=f"no backup was made: {error}") from None
