@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.console.driver import console, reaches, setting, submit
+from tests.console.driver import console, on_both_back_ends, reaches, setting, submit
 from tests.sshd import sshd
 from tests.support import eventually
 
@@ -10,6 +10,7 @@ __all__ = ["sshd"]
 
 
 @pytest.mark.nodes(3)
+@on_both_back_ends
 async def test_nodes_go_offline_are_cleared_edited_and_removed(site):
     site.running(submit(site, "tenant", select="1:ncpus=2"))
     async with console(site) as ui:
@@ -64,6 +65,7 @@ async def test_hosts_are_added_once_their_key_is_trusted(sshd, site, monkeypatch
         await eventually(lambda: site.node("far1")["state"] == "free")
 
 
+@on_both_back_ends
 async def test_queues_are_created_changed_and_deleted(site):
     async with console(site) as ui:
         await ui.press("3", "+")
@@ -88,6 +90,7 @@ async def test_queues_are_created_changed_and_deleted(site):
         await ui.sees("/queue:workq")
 
 
+@on_both_back_ends
 async def test_the_server_and_resources_are_edited(site):
     async with console(site) as ui:
         await ui.press("6")
@@ -142,6 +145,7 @@ async def test_a_hook_shows_its_error_and_is_mended_in_the_editor(site, monkeypa
         await eventually(lambda: not site.items("list", kind="hook"))
 
 
+@on_both_back_ends
 async def test_accounting_is_live_and_filtered(site):
     site.finished(submit(site, "early", "true"))
     async with console(site) as ui:

@@ -4,7 +4,7 @@ import pwd
 import pytest
 
 from pbstui.cluster import connection
-from tests.console.driver import console, reaches, submit
+from tests.console.driver import console, on_both_back_ends, reaches, submit
 from tests.support import eventually, require
 
 
@@ -31,6 +31,7 @@ async def test_a_job_shows_live_and_is_held_released_and_deleted(site):
         await ui.sees("No jobs")
 
 
+@on_both_back_ends
 async def test_filter_sort_and_columns(site, config_folder):
     site.manage("create", "queue", "slow", queue_type="e", enabled="t")
     site.running(submit(site, "charlie"))
@@ -66,6 +67,7 @@ async def test_filter_sort_and_columns(site, config_folder):
         await ui.sees("PRIORITY", absent=["USER"])
 
 
+@on_both_back_ends
 async def test_the_cursor_stays_on_its_job_while_rows_change(site):
     first, _, third = (submit(site, name, h="u") for name in ("one", "two", "three"))
     async with console(site) as ui:
@@ -77,6 +79,7 @@ async def test_the_cursor_stays_on_its_job_while_rows_change(site):
         await reaches(site, third, job_state="R")
 
 
+@on_both_back_ends
 async def test_a_bulk_action_reports_each_failure(site):
     running = submit(site, "running")
     site.running(running)
@@ -85,7 +88,7 @@ async def test_a_bulk_action_reports_each_failure(site):
         await ui.press("space", "down", "space", "down", "space", "R")
         await ui.sees("Rerun 3 jobs?", "1 running job will be killed")
         await ui.press("enter")
-        await ui.sees("Requeued 1 of 3 jobs; 2 failed", *waiting[:2], "only a job that is running")
+        await ui.sees("Requeued 1 of 3 jobs; 2 failed", *waiting[:2], "only a job", "be rerun")
         await reaches(site, running, run_count=2)
 
         await ui.press("enter")
@@ -114,6 +117,7 @@ async def test_finished_jobs_are_listed_copied_and_forgotten(site):
         assert job not in [status["id"] for status in site.items("jobs", finished=True)]
 
 
+@on_both_back_ends
 async def test_signal_move_run_and_force_delete(site):
     site.manage("create", "queue", "parked", queue_type="e", enabled="t")
     site.manage("set", "server", scheduling="false")
@@ -140,6 +144,7 @@ async def test_signal_move_run_and_force_delete(site):
         await reaches(site, job, job_state="F")
 
 
+@on_both_back_ends
 async def test_releasing_a_dependency_asks_first(site):
     first = submit(site, "first", h="u")
     second = submit(site, "second", depend=f"afterok:{first}")
@@ -151,6 +156,7 @@ async def test_releasing_a_dependency_asks_first(site):
         await reaches(site, second, job_state="R")
 
 
+@on_both_back_ends
 async def test_a_million_subjobs_expand_in_place(site):
     array = submit(site, "many", J="1-1000000", h="u")
     submit(site, "after", h="u")
@@ -202,6 +208,7 @@ async def test_a_lost_engine_shows_a_banner_and_the_list_catches_up(site):
         await ui.sees("new", "stays", absent=["Reconnecting", "gone"])
 
 
+@on_both_back_ends
 async def test_read_only_binds_no_action(site):
     job = submit(site, "safe", select="1:ncpus=64")
     async with console(site, read_only=True) as ui:
@@ -255,6 +262,7 @@ async def test_a_plain_user_has_their_own_rights(site, as_nobody):
     assert site.job(others)["job_state"] == "H"
 
 
+@on_both_back_ends
 async def test_the_mouse_and_the_palette_reach_actions(site):
     _, second = (submit(site, name, select="1:ncpus=64") for name in ("first", "second"))
     async with console(site) as ui:

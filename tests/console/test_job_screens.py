@@ -1,6 +1,6 @@
 import pytest
 
-from tests.console.driver import console, reaches, submit
+from tests.console.driver import console, on_both_back_ends, reaches, submit
 from tests.support import eventually
 
 REFUSE_INDEX_2 = """
@@ -70,6 +70,7 @@ async def test_the_map_groups_failures_and_resubmits_them(site):
     assert again == ["1-2,4-5,7", "2,5"]
 
 
+@on_both_back_ends
 async def test_the_map_zooms_reruns_and_deletes(site):
     array = submit(site, "huge", J="1-1000000", max_run_subjobs="1")
     first = array.replace("[]", "[1]")
@@ -149,6 +150,7 @@ async def test_an_alter_is_checked_shown_made_and_reverted(site):
     assert sum(";a;" in line for line in site.accounting()) == 2
 
 
+@on_both_back_ends
 async def test_marked_jobs_are_altered_together(site):
     jobs = [submit(site, name, h="u") for name in "ab"]
     async with console(site) as ui:
@@ -159,6 +161,7 @@ async def test_marked_jobs_are_altered_together(site):
             await reaches(site, job, Priority=9)
 
 
+@on_both_back_ends
 async def test_a_job_is_submitted_from_a_command_or_a_script(site, monkeypatch):
     monkeypatch.chdir(site.work)
     (site.work / "job.sh").write_bytes(b"#PBS -N scripted -A lab\r\n#PBS -h\r\necho $GREETING\r\n")
@@ -166,7 +169,7 @@ async def test_a_job_is_submitted_from_a_command_or_a_script(site, monkeypatch):
         await ui.press("s")
         await ui.fill(command="echo $A > $PBS_O_WORKDIR/said", variables="A=hello", queue="nowhere")
         await ui.press("enter")
-        await ui.sees("✗ Unknown queue")
+        await ui.sees("✗", "Unknown queue")
         await ui.fill(queue="")
         await ui.press("enter")
         await ui.sees("Submitted 1.head")
@@ -183,7 +186,8 @@ async def test_a_job_is_submitted_from_a_command_or_a_script(site, monkeypatch):
         await reaches(site, "2", Job_Name="scripted", Account_Name="other", job_state="H")
         await ui.filter("scripted")
         await ui.press("v")
-        await ui.sees("3  echo $GREETING")
+        obstacle = ui.app.cluster.obstacle("script")
+        await ui.sees(obstacle.reason if obstacle else "3  echo $GREETING")
 
 
 async def test_output_is_followed_and_searched(site):

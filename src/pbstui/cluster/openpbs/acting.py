@@ -10,8 +10,6 @@ from pbstui.model.errors import Code, PbsError
 from pbstui.model.indices import IndexSet
 from pbstui.model.jobid import JobId
 
-_IDS_AT_ONCE = 200
-
 
 async def perform(programs: Programs, operation: Operation) -> str:
     """Returns what the command printed: for a submission, the id."""
@@ -26,12 +24,16 @@ async def perform(programs: Programs, operation: Operation) -> str:
         return (await programs.run(["qsub", *name, *options], arguments["script"])).text.strip()
     if operation.name == "import_hook":
         argv[-1] = argv[-1].rpartition(" ")[0] + " -"
-    commands = [argv]
-    if argv[-1] == arguments.get("job"):
-        ids = _one_range_each(argv[-1])
-        commands = [argv[:-1] + ids[n : n + _IDS_AT_ONCE] for n in range(0, len(ids), _IDS_AT_ONCE)]
-    for command in commands:
-        await programs.run(command, arguments.get("text", ""))
+    # One id a command: given several subjobs, qdel may pass over the last and still succeed.
+    lasts = _one_range_each(argv[-1]) if argv[-1] == arguments.get("job") else argv[-1:]
+    refusals = []
+    for last in lasts:
+        try:
+            await programs.run([*argv[:-1], last], arguments.get("text", ""))
+        except PbsError as error:  # such as a subjob that has just ended, which spares no other
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
     return ""
 
 

@@ -98,7 +98,7 @@ class OpenPbsCluster(Cluster):
         return await self._server.job(job_id)
 
     async def finished_jobs(self) -> AsyncIterator[list[Status]]:
-        statuses = [s for s in await self._server.short_jobs("-x") if s.get("job_state") == "F"]
+        statuses = await self._server.finished_jobs()
         for start in range(0, len(statuses), _BATCH):
             yield statuses[start : start + _BATCH]
             await asyncio.sleep(0)

@@ -8,6 +8,7 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from subprocess import PIPE, Popen
 from typing import NamedTuple
 
 from pbstui.cluster.interface import UnreachableError
@@ -72,18 +73,15 @@ class Machine(ABC):
 
 class ThisMachine(Machine):
     async def _execute(self, argv: Sequence[str], stdin: bytes) -> Done:
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            *argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        # On a thread, since asyncio's own processes do not outlast a loop that ends meanwhile.
+        process = Popen(argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True)
         try:
-            stdout, stderr = await process.communicate(stdin)
+            stdout, stderr = await asyncio.to_thread(process.communicate, stdin)
         except asyncio.CancelledError:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)  # a site's qstat is often a wrapper
-            await process.wait()
             raise
-        return Done(await process.wait(), stdout, stderr)
+        return Done(process.returncode, stdout, stderr)
 
     def close(self) -> None:
         """Nothing stays open between programs."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import math
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,6 +17,7 @@ from pbstui.cluster.live import Identity
 from pbstui.cluster.openpbs.programs import Programs
 from pbstui.cluster.openpbs.statuses import job_statuses, object_statuses, qmgr_objects, short
 from pbstui.model.attributes import Role
+from pbstui.model.durations import parse_duration
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.values import split_list
 
@@ -23,6 +26,7 @@ _LISTINGS = {
     "queue": ("Queue", "qstat", "-Q", "-f", "-F", "json"),
     "node": ("nodes", "pbsnodes", "-a", "-F", "json"),
 }
+_USUAL_HISTORY = "336:00:00"
 _HOOK_FILE = re.compile(
     r"^import hook (\S+) application/x-(python|config) base64 \S+\n((?:[A-Za-z0-9+/=]+\n)*)", re.M
 )
@@ -32,14 +36,19 @@ class Server:
     def __init__(self, programs: Programs) -> None:
         self._programs = programs
         self._account: tuple[str, bool] | None = None  # its name, and whether it may see hooks
+        self._history_seconds = -math.inf  # for which finished jobs are kept
 
     async def jobs(self, *options: str) -> list[Status]:
         """Never give it several ids: `qstat -f -F json` may list only the first."""
         listed = await self._programs.objects("Jobs", "qstat", "-f", "-F", "json", *options)
-        return await asyncio.to_thread(job_statuses, listed)
+        return await asyncio.to_thread(job_statuses, listed, time.time() - self._history_seconds)
 
     async def short_jobs(self, *options: str) -> list[Status]:
         return await asyncio.to_thread(list, map(short, await self.jobs(*options)))
+
+    async def finished_jobs(self) -> list[Status]:
+        statuses = await self._programs.once("history", partial(self.short_jobs, "-x"))
+        return [status for status in statuses if status.get("job_state") == "F"]
 
     async def job(self, job_id: str) -> Job:
         """A job with all its attributes, finished or not."""
@@ -61,6 +70,7 @@ class Server:
         servers = await self.settings("server")
         if not servers:
             raise UnreachableError("qstat -B lists no server")
+        self._history_seconds = _history_seconds(servers[0])
         user, sees_hooks = self._account = self._account or await self._find_account()
 
         def is_among(attribute: str) -> bool:
@@ -105,6 +115,12 @@ class Server:
 
     async def _qmgr(self, directive: str) -> str:
         return (await self._programs.run(["qmgr", "-c", directive])).text
+
+
+def _history_seconds(server: Status) -> float:
+    if server.get("job_history_enable") != "True":
+        return -math.inf
+    return parse_duration(server.get("job_history_duration", _USUAL_HISTORY))
 
 
 def _pick(statuses: Sequence[Status], job_id: str) -> Job:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -27,8 +28,13 @@ _DATE = re.compile(r"\w{3} (\w{3}) +(\d+) (\d\d):(\d\d):(\d\d) (\d{4})")
 _INHERITED = ("Exit_status", "stime", "obittime", "comment")
 
 
-def job_statuses(listed: Mapping[str, Members]) -> list[Status]:
-    return [_job(job_id, members) for job_id, members in listed.items() if _ID.fullmatch(job_id)]
+def job_statuses(listed: Mapping[str, Members], history_since: float = math.inf) -> list[Status]:
+    """The server still has every job that ended after `history_since`."""
+    return [
+        _job(job_id, members, history_since)
+        for job_id, members in listed.items()
+        if _ID.fullmatch(job_id)
+    ]
 
 
 def short(status: Status) -> Status:
@@ -51,7 +57,7 @@ def qmgr_objects(listing: str) -> dict[str, Members]:
     return objects
 
 
-def _job(job_id: str, members: Members) -> Status:
+def _job(job_id: str, members: Members, history_since: float) -> Status:
     variables = members.pop("Variable_List", None)
     status = _typed(JOB, members) | {"id": job_id}
     if isinstance(variables, dict):
@@ -62,17 +68,20 @@ def _job(job_id: str, members: Members) -> Status:
         if not job.is_finished:
             status.pop("Exit_status", None)
     elif job.is_subjob and "array_index" not in status:
-        ending = job.text("comment")
+        if job.is_finished:
+            status["substate"] = int(_ending(job, history_since))
         for name in _INHERITED:
             status.pop(name, None)
-        if job.is_finished:
-            status["substate"] = _ending(ending)
     return status
 
 
-def _ending(comment: str) -> int:
-    known = {"Subjob failed": Substate.FAILED, "Subjob terminated": Substate.TERMINATED}
-    return int(known.get(comment, Substate.FINISHED))
+def _ending(subjob: Job, history_since: float) -> Substate:
+    """How a subjob ended of which there is no record. PBS calls nearly all of those finished."""
+    if subjob.text("comment") == "Subjob failed":
+        return Substate.FAILED
+    never_ran = subjob.status.get("ctime", 0) > history_since
+    is_deleted = never_ran or subjob.text("comment") == "Subjob terminated"
+    return Substate.TERMINATED if is_deleted else Substate.FINISHED
 
 
 def _subjob_counts(array: Job) -> dict[str, int]:
