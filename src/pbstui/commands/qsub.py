@@ -153,7 +153,8 @@ def default_name(path: str) -> str:
     return "".join(letter if letter.isprintable() and letter != " " else "_" for letter in name)
 
 
-def _send(request: Request, name: str, work: dict[str, object]) -> str:
+def variables_of(request: Request) -> dict[str, str]:
+    """What a job that is submitted from this process gets in its environment."""
     variables = {
         **{f"PBS_O_{name}": os.environ[name] for name in _ORIGIN_VARIABLES if name in os.environ},
         "PBS_O_SYSTEM": os.uname().sysname,
@@ -162,13 +163,17 @@ def _send(request: Request, name: str, work: dict[str, object]) -> str:
         variables |= {
             key: text for key, text in os.environ.items() if not key.startswith(_INHERITED)
         }
+    return variables | request.variables
+
+
+def _send(request: Request, name: str, work: dict[str, object]) -> str:
     with Client(SYNTAX.name) as engine:
         try:
             job_id = engine.submit(
                 **work,
                 workdir=working_folder(),
                 attributes={"Job_Name": name, **request.attributes},
-                variables=variables | request.variables,
+                variables=variables_of(request),
                 arguments=" ".join(sys.argv[1:]),
             )
         except PbsError as error:

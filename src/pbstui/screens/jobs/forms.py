@@ -171,11 +171,6 @@ def _variables(typed: str) -> str:
     return typed
 
 
-def _origin() -> dict[str, str]:
-    names = ("HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TZ")
-    return {f"PBS_O_{name}": os.environ[name] for name in names if name in os.environ}
-
-
 def _submission(values: Values) -> Operation:
     typed = dict(values)
     line, path, variables = (typed.pop(name, "") for name in ("command", "script", "variables"))
@@ -184,13 +179,12 @@ def _submission(values: Values) -> Operation:
     script, request = _read_script(path) if path else (line + "\n", qsub.Request())
     tail = ["-v", variables] if variables else []
     request.add(qsub.SYNTAX.parse(tail))
-    passed_on = dict(os.environ) if "V" in request.switches else {}
     name = qsub.default_name(path or line.split()[0]) or "STDIN"
     arguments: dict[str, Any] = {
         "script": script,
         "workdir": working_folder(),
         "attributes": {"Job_Name": name, **request.attributes, **typed},
-        "variables": _origin() | passed_on | request.variables,
+        "variables": qsub.variables_of(request),
     }
     return operations.submit(
         arguments, typed, [*tail, *([path] if path else ["--", "sh", "-c", line])]
