@@ -47,10 +47,10 @@ class Driver:
         """Replace the text of a form's entries, found by their labels."""
         for label, value in values.items():
             await self.sees("Tab next")
-            names = [entry.name for entry in self.app.screen._entries.values()]
+            names = [entry.name for entry in self.app.screen.entries]
             wanted = next(n for n, name in enumerate(names) if name.endswith(label))
-            current = list(self.app.screen._entries).index(self.app.focused)
-            await self.press(*["tab"] * ((wanted - current) % len(names)), "end", "ctrl+u")
+            steps = (wanted - self.app.screen.cursor) % len(names)
+            await self.press(*["tab"] * steps, "end", "ctrl+u")
             await self.type(value)
 
     async def sees(self, *texts, absent=()):

@@ -33,6 +33,9 @@ SCENES = {
     "queues": ("climate", "3", "express"),
     "hooks": ("climate", "4", "gpu_usage"),
     "accounting": ("climate", "7", "jobname"),
+    "scheduler": ("climate", "6 tab", "fair_share"),
+    "reservations": ("climate", "8", "workshop"),
+    "edit-queue": ("climate", "3 a", "Tab next"),
     "help": ("climate", "?", "qhold"),
 }
 

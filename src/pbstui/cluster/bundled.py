@@ -25,6 +25,7 @@ from pbstui.cluster.replies import (
     ReleasePlan,
     Usage,
 )
+from pbstui.cluster.reservation import Reservation
 from pbstui.cluster.rights import missing_right, only_for_arrays
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
@@ -117,6 +118,11 @@ class BundledCluster(Cluster):
 
     async def settings(self, kind: str) -> list[Status]:
         return await self._engine.items("list", kind=kind)
+
+    async def reservations(self) -> list[Reservation]:
+        statuses = await self._engine.items("reservations")
+        jobs = {queue["name"]: queue["total_jobs"] for queue in await self.settings("queue")}
+        return [Reservation(status, jobs.get(status["queue"], 0)) for status in statuses]
 
     async def hook(self, name: str) -> HookReport:
         return cast(HookReport, await self._engine.call("hook", name=name))

@@ -176,3 +176,8 @@ def _submit_jobs(engine: Client, workdir: str) -> None:
     submit("archive", "1:ncpus=1", "6:00:00", Execution_Time=str(int(time.time()) + 8 * 3600))
     submit("rerun-2023", "2:ncpus=4", "1:00:00", Hold_Types="u")
     submit("lint", "1:ncpus=1", "0:01:00", "echo '3 errors' >&2; exit 2", queue="express")
+    tomorrow = (int(time.time()) // 3600 + 26) * 3600
+    lesson = {"Reserve_Name": "workshop", "reserve_start": str(tomorrow)}
+    lesson |= {"reserve_duration": "3:00:00", "Resource_List.select": "2:ncpus=6"}
+    reservation = engine.call("reserve", attributes=lesson)
+    submit("exercise", "1:ncpus=2", "0:30:00", queue=reservation.partition(".")[0])

@@ -22,6 +22,7 @@ from pbstui.cluster.replies import (
     ReleasePlan,
     Usage,
 )
+from pbstui.cluster.reservation import Reservation
 from pbstui.model.indices import IndexSet
 from pbstui.model.resources import BUILT_IN, Resource, Resources
 from pbstui.model.values import Kind
@@ -61,7 +62,7 @@ class Cluster(ABC):
 
     @abstractmethod
     async def perform(self, operation: Operation) -> Any:
-        """Make a change. A submission returns the new id, and adding a host a `HostAttempt`."""
+        """Make a change. A new job or reservation returns its id, and a host a `HostAttempt`."""
 
     @abstractmethod
     async def preview_alter(self, operation: Operation) -> AttributeChanges:
@@ -105,6 +106,9 @@ class Cluster(ABC):
     @abstractmethod
     async def settings(self, kind: str) -> list[Status]:
         """The objects of a kind in `model.settings.TABLES`."""
+
+    @abstractmethod
+    async def reservations(self) -> list[Reservation]: ...
 
     @abstractmethod
     async def hook(self, name: str) -> HookReport: ...

@@ -20,6 +20,7 @@ SHORT_ATTRIBUTES = (
     *("Account_Name", "project", "comment", "ctime", "stime", "obittime", "exec_host"),
     *("run_count", "Exit_status", "Resource_List", "resources_used", "array"),
     *("array_indices_submitted", "array_indices_remaining", "array_state_count"),
+    "estimated",
 )
 
 _ID = re.compile(r"(\d+)(?:\[(\d*)\])?")

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from pbstui.model.indices import IndexSet
 from pbstui.model.job_attributes import JOB
+from pbstui.model.settings import RESERVATION
+from pbstui.model.values import Kind
 
 
 class Operation(NamedTuple):
@@ -57,6 +59,15 @@ def move(job: str, queue: str) -> Operation:
     return _on_job("move", job, ["qmove", queue], queue=queue)
 
 
+def order(job: str, other: str) -> Operation:
+    return Operation("order", job, {"job": job, "other": other}, ["qorder", job, other])
+
+
+def message(job: str, text: str) -> Operation:
+    argv = ["qmsg", *(["--"] if text.startswith("-") else []), text]
+    return _on_job("message", job, argv, text=text)
+
+
 def alter(job: str, attributes: Mapping[str, str]) -> Operation:
     argv = ["qalter", *_job_options(attributes)]
     return _on_job("alter", job, argv, attributes=dict(attributes), workdir=os.getcwd())
@@ -82,6 +93,20 @@ def submit(request: Mapping[str, Any], typed: Mapping[str, str], tail: Sequence[
     hold = {"n": [], "u": ["-h"]}.get(holds, ["-W", f"Hold_Types={holds}"])
     argv = ["qsub", *hold, *_job_options(others), *tail]
     return Operation("submit", tail[-1], dict(request), argv)
+
+
+def reserve(attributes: Mapping[str, str]) -> Operation:
+    argv = ["pbs_rsub"]
+    for name, text in attributes.items():
+        attribute, _ = RESERVATION.find(name)
+        if attribute.per_resource:
+            text = f"{name.partition('.')[2]}={_in_list(text)}"
+        argv += [f"-{attribute.option}", _date(text) if attribute.kind is Kind.TIME else text]
+    return Operation("reserve", "reservation", {"attributes": dict(attributes)}, argv)
+
+
+def delete_reservation(name: str) -> Operation:
+    return Operation("delete_reservation", name, {"name": name}, ["pbs_rdel", name])
 
 
 def create(kind: str, name: str, values: Mapping[str, str]) -> Operation:
@@ -149,6 +174,10 @@ def _in_list(text: str) -> str:
     return f"'{text}'" if '"' in text else f'"{text}"'
 
 
+def _date(seconds: str) -> str:
+    return time.strftime("%Y%m%d%H%M.%S", time.localtime(int(seconds)))
+
+
 def _hold_option(types: str) -> list[str]:
     return [] if types == "u" else ["-h", types]
 
@@ -166,7 +195,7 @@ def _job_option(name: str, text: str) -> list[str]:
     if name == "Execution_Time":
         if not text:
             return ["-W", f"{name}="]
-        text = time.strftime("%Y%m%d%H%M.%S", time.localtime(int(text)))
+        text = _date(text)
     elif name == "Rerunable":
         text = "y" if attribute.kind.parse(text) == "True" else "n"
     return (

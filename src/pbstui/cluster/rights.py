@@ -16,7 +16,7 @@ _LEAST_ROLE = {
     "hook": Role.ADMIN,
     "import_hook": Role.ADMIN,
 }
-_ONLY_FOR_ARRAYS = {"hold": "held", "alter": "altered", "move": "moved"}
+_ONLY_FOR_ARRAYS = {"hold": "held", "alter": "altered", "move": "moved", "order": "reordered"}
 
 
 def missing_right(ability: str, live: LiveState, admin: str) -> Obstacle | None:

@@ -89,9 +89,10 @@ class Browser(View, Generic[Row]):
         super().redraw()
 
     def title_line(self) -> Text:
+        return text((self.TAB, "bold"), (f" {self.listed_count():,}", MUTED), self.listing_notes())
+
+    def listing_notes(self) -> Text:
         return text(
-            (self.TAB, "bold"),
-            (f" {self.listed_count():,}", MUTED),
             (f"  /{self.filter.typed}", "cyan") if self.filter.typed else "",
             (f"  ● {len(self.marks):,} marked", "magenta") if self.marks else "",
         )

@@ -10,7 +10,6 @@ from functools import partial
 from rich.text import Text
 
 from pbstui.cluster.job import Status
-from pbstui.commands.dates import parse_date
 from pbstui.commands.job_request import RESOURCE, attributes_of
 from pbstui.commands.options import UsageError
 from pbstui.model.attributes import Attribute, Role, Table
@@ -18,14 +17,15 @@ from pbstui.model.place import parse_place
 from pbstui.model.resources import Resources
 from pbstui.model.select import parse_select
 from pbstui.model.values import Kind
+from pbstui.screens import times
 from pbstui.screens.widgets.form import Entry
 from pbstui.screens.widgets.words import change, moment, text
 
+_LIMIT = "[u:PBS_GENERIC=8],[g:chem=64]"
 _EXAMPLES = {
     Kind.BOOLEAN: "True or False",
     Kind.DURATION: "hh:mm:ss",
-    Kind.TIME: "18:30 or 2030-12-24 18:30",
-    Kind.STRING_ARRAY: "a,b",
+    Kind.TIME: times.EXAMPLES,
 }
 
 
@@ -47,11 +47,13 @@ def entry(table: Table, name: str, status: Status, resources: Resources) -> Entr
     attribute, _ = table.find(name)
     resource = resources.get(name.partition(".")[2]) if attribute.per_resource else None
     kind = resource.kind if resource else attribute.kind
-    help = (resource.help or f"A resource of type {kind.value}") if resource else attribute.help
+    help = attribute.help
+    if resource and not attribute.by_entity:
+        help = resource.help or f"A resource of type {kind.value}"
 
     def read(typed: str) -> str:
         if kind is Kind.TIME:
-            typed = _seconds(typed)
+            typed = str(times.parse_time(typed, time.time()))
         elif name == RESOURCE + "select":
             parse_select(typed, resources)
         elif name == RESOURCE + "place":
@@ -60,13 +62,21 @@ def entry(table: Table, name: str, status: Status, resources: Resources) -> Entr
         return typed
 
     example = " | ".join(attribute.choices) or _EXAMPLES.get(kind, "")
+    example = _LIMIT if attribute.by_entity else example
     return Entry(name, shown(table, name, status.get(name)), help, read, example)
 
 
 def setting_entries(table: Table, status: Status, resources: Resources, role: Role) -> list[Entry]:
     """What a role may set on the server, a queue, a node, a resource or a hook."""
+    in_use = {name.partition(".")[0] for name in status}
+
+    def rank(attribute: Attribute) -> tuple[bool, bool]:
+        """What is set comes first, and the many unused limits last."""
+        is_limit = attribute.by_entity or attribute.name.startswith("max_")
+        return attribute.name not in in_use, is_limit and attribute.name not in in_use
+
     entries = []
-    for attribute in table.values():
+    for attribute in sorted(table.values(), key=rank):
         if attribute.setter > role:
             continue
         if not attribute.per_resource:
@@ -74,25 +84,29 @@ def setting_entries(table: Table, status: Status, resources: Resources, role: Ro
             continue
         present = [name for name in status if name.startswith(attribute.name + ".")]
         entries += [entry(table, name, status, resources) for name in present]
-        read = partial(_more_resources, table, attribute, resources)
-        entries.append(Entry(f"{attribute.name} +", "", attribute.help, read, "name=value,…"))
+        entries.append(more_entry(table, attribute, resources))
     return entries
+
+
+def more_entry(table: Table, attribute: Attribute, resources: Resources) -> Entry:
+    """The entry for the resources of an attribute that have none of their own."""
+    read = partial(_more_resources, table, attribute, resources)
+    example = f"ncpus={_LIMIT}" if attribute.by_entity else "name=value,…"
+    return Entry(f"{attribute.name} +", "", attribute.help, read, example)
 
 
 def _more_resources(
     table: Table, attribute: Attribute, resources: Resources, typed: str
 ) -> dict[str, str]:
-    try:
-        listed = dict(attributes_of("l", typed))
-    except UsageError as error:
-        raise ValueError(error.args[-1]) from None
+    if attribute.by_entity:  # its commas are within a value, unless a name follows
+        items = (item.partition("=") for item in re.split(r"(?<=[]'\"]),\s*(?=\w)", typed))
+        listed = {name.strip(): limits.strip(" '\"") for name, _, limits in items}
+    else:
+        try:
+            listed = dict(attributes_of("l", typed))
+        except UsageError as error:
+            raise ValueError(error.args[-1]) from None
     values = {f"{attribute.name}.{name.removeprefix(RESOURCE)}": listed[name] for name in listed}
     for name, value in values.items():
         table.parse(name, value, resources)
     return values
-
-
-def _seconds(typed: str) -> str:
-    """A time in PBS's spelling, or in that with dashes and colons."""
-    with_seconds = re.sub(r"(\d\d:\d\d):(\d\d)$", r"\1.\2", re.sub(r"\b(\d):", r"0\1:", typed))
-    return str(parse_date(re.sub(r"[-: ]", "", with_seconds), time.time()))

@@ -16,7 +16,9 @@ from pbstui.screens.job.timeline import TimelineScreen
 from pbstui.screens.jobs.forms import open_submit_form
 from pbstui.screens.keymap import key_label
 from pbstui.screens.nodes.screen import NodesScreen
-from pbstui.screens.settings import QueuesScreen, ResourcesScreen, ServerScreen
+from pbstui.screens.reservations import ReservationsScreen
+from pbstui.screens.server import ServerScreen
+from pbstui.screens.settings import QueuesScreen, ResourcesScreen
 from pbstui.screens.view import View
 from pbstui.screens.widgets.dialogs import Choice, Notice, Picker
 from pbstui.screens.widgets.words import KEY, MUTED, counted, fitted, heading, some, text
@@ -48,6 +50,9 @@ class Everywhere:
 
     async def do_show_accounting(self) -> None:
         await self._show(AccountingScreen())
+
+    async def do_show_reservations(self) -> None:
+        await self._show(ReservationsScreen())
 
     async def do_submit(self) -> None:
         await open_submit_form(self._shell)

@@ -1,4 +1,4 @@
-"""The screens for queues, resources and the server."""
+"""The screens for queues and resources."""
 
 from __future__ import annotations
 
@@ -10,9 +10,7 @@ from rich.text import Text
 from pbstui.cluster import operations
 from pbstui.cluster.job import Status
 from pbstui.cluster.live import Changes
-from pbstui.model.attributes import Role
 from pbstui.model.resources import BUILT_IN
-from pbstui.model.settings import SERVER
 from pbstui.screens.browser import Browser
 from pbstui.screens.objects import (
     attribute_lines,
@@ -22,7 +20,7 @@ from pbstui.screens.objects import (
 )
 from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.keyed import RefusedError
-from pbstui.screens.widgets.words import MUTED, Part, pairs, paragraphs, text
+from pbstui.screens.widgets.words import MUTED, Part, pairs, text
 
 _FLAGS = {
     "h": "asked for in a chunk",
@@ -208,61 +206,3 @@ class ResourcesScreen(ObjectsScreen):
 
 def _flag_words(resource: Status) -> str:
     return ", ".join(_FLAGS[flag] for flag in resource.get("flag", "") if flag in _FLAGS)
-
-
-class ServerScreen(Browser[str]):
-    """A row for each attribute. Those that are not set come last."""
-
-    KEYS = "server"
-    TAB = "Server"
-    POLL = 1
-
-    def __init__(self) -> None:
-        columns = [
-            Column[str]("Attribute", 26, str, widest=32),
-            Column[str]("Value", 20, self._value, widest=60),
-            Column[str]("Meaning", 36, lambda name: (_help(name), MUTED), widest=200, spare=1),
-        ]
-        super().__init__(columns, {"": lambda name: (name, text(self._value(name)).plain)})
-        self._server: Status = {}
-
-    async def load(self) -> None:
-        self._server = (await self.cluster.settings("server"))[0]
-        self.table.forget_cells()
-
-    def changed(self, changes: Changes) -> None:
-        if changes.settings:
-            self.reload()
-
-    def items(self) -> Iterable[str]:
-        settable = (name for name, attribute in SERVER.items() if attribute.setter < Role.ENGINE)
-        present = {name.partition(".")[0] for name in self._server}
-        names = {*self._server, *(name for name in settable if name not in present)} - {"name"}
-        ordered = sorted(names, key=lambda name: (name not in self._server, SERVER.order(name)))
-        return ordered if self._server else []
-
-    def key(self, row: str) -> str:
-        return row
-
-    def describe(self, row: str, width: int) -> list[Text]:
-        value = text(self._value(row)).plain
-        return [*paragraphs(value, width, "bold"), text(), *paragraphs(_help(row), width, MUTED)]
-
-    def when_empty(self) -> tuple[str, str]:
-        return "The server has no settings", ""
-
-    def remark(self) -> Text:
-        return text(_help(self.table.current or ""))
-
-    async def do_edit(self) -> None:
-        name = self.chosen()
-        is_family = name in SERVER and SERVER[name].per_resource
-        await open_edit_form(self, "server", [self._server], f"{name} +" if is_family else name)
-
-    def _value(self, name: str) -> Part:
-        return str(self._server[name]) if name in self._server else ("unset", f"italic {MUTED}")
-
-
-def _help(name: str) -> str:
-    attribute = SERVER.get(name.partition(".")[0])
-    return attribute.help if attribute else ""

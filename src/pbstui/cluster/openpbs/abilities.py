@@ -11,6 +11,10 @@ NEVER = {
     "script": "PBS does not hand out a job's script. Its attributes show how it was submitted.",
     "resubmit": "PBS does not hand out a job's script, so it cannot be copied. Submit it anew.",
     "add_node": 'Install PBS on the host, and then run qmgr -c "create node HOST".',
+    **dict.fromkeys(
+        ("reservations", "reserve", "delete_reservation"),
+        "Reservations are unavailable here. Use pbs_rstat, pbs_rsub and pbs_rdel.",
+    ),
     "host_usage": "PBS reports a job's usage only as a sum over its hosts.",
     "hook_figures": "PBS keeps no count of a hook's runs; its errors are in the daemons' logs.",
 }

@@ -30,6 +30,7 @@ from pbstui.cluster.replies import (
     ReleasePlan,
     Usage,
 )
+from pbstui.cluster.reservation import Reservation
 from pbstui.model.errors import Code, PbsError
 from pbstui.model.indices import IndexSet
 from pbstui.model.job_attributes import JOB
@@ -132,6 +133,9 @@ class OpenPbsCluster(Cluster):
 
     async def settings(self, kind: str) -> list[Status]:
         return await self._server.settings(kind)
+
+    async def reservations(self) -> list[Reservation]:
+        raise PbsError(Code.NOT_SUPPORTED, abilities.NEVER["reservations"])
 
     async def hook(self, name: str) -> HookReport:
         files = await self._server.hook_files()

@@ -15,8 +15,9 @@ from pbstui.screens.actions import Action
 from pbstui.screens.jobs.forms import open_alter_form
 from pbstui.screens.view import View
 from pbstui.screens.widgets.dialogs import Choice, Picker
+from pbstui.screens.widgets.form import Entry, Form, Values
 from pbstui.screens.widgets.keyed import RefusedError
-from pbstui.screens.widgets.words import MUTED, counted, some, text
+from pbstui.screens.widgets.words import MUTED, command, counted, some, text
 
 _SIGNALS = {
     "suspend": "stop its processes and free its cpus",
@@ -153,6 +154,30 @@ class JobActions:
         if not choices:
             raise RefusedError("There is no other queue.")
         await self._shell.open(Picker(f"Move {self._what} to", choices))
+
+    async def do_order(self) -> None:
+        if len(self._jobs) != 2:
+            raise RefusedError("Mark the two jobs that are to change places.")
+        first, second = (job.id for job in self._jobs)
+        await self._perform([operations.order(first, second)], f"Swapped {second} with")
+
+    async def do_message(self) -> None:
+        def messages(values: Values) -> list[Operation]:
+            return self._each(lambda job: operations.message(job.id, values.get("message", "")))
+
+        def preview(values: Values) -> list[Text]:
+            return [command(messages(values)[0].command)]
+
+        async def send(values: Values) -> None:
+            if not values:
+                raise RefusedError("Type a message.")
+            await form.close()
+            await self._perform(messages(values), "Wrote to")
+
+        entries = [Entry("message", help="A line to add to the stderr of a running job")]
+        await self._shell.open(
+            form := Form(f"Write to {self._what}", "write", entries, preview, send)
+        )
 
     async def do_resubmit(self) -> None:
         copies = self._each(lambda job: operations.resubmit(job.id))

@@ -68,7 +68,8 @@ def _run(job: Job, now: float) -> list[tuple[str, Part]]:
         if attribute not in job.status:
             return ""
         then = job.status[attribute]
-        return text(moment(then, now), (f"  {span(now - then)} ago", MUTED))
+        distance = f"in {span(then - now)}" if then > now + 1 else f"{span(now - then)} ago"
+        return text(moment(then, now), (f"  {distance}", MUTED))
 
     clock: Part = ""
     if job.state in ("R", "S") and job.walltime:
@@ -78,6 +79,7 @@ def _run(job: Job, now: float) -> list[tuple[str, Part]]:
         )
     return [
         ("submitted", when("ctime")),
+        ("est. start", when("estimated.start_time") if job.state == "Q" else ""),
         ("started", when("stime")),
         ("ended", when("obittime")),
         ("walltime", clock),

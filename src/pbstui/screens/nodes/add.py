@@ -97,7 +97,7 @@ class AddHostsScreen(View):
         self._attempts = {host: HostAttempt(state="waiting", cause="") for host in hosts}
         self.table = Table[str](
             [
-                Column("Host", 14, str, widest=30),
+                Column("Host", 6, str, widest=30),
                 Column("State", 13, lambda host: _LOOKS[self._attempts[host]["state"]].label),
                 Column("Cause", 20, lambda host: self._attempts[host]["cause"] or "", widest=300),
             ]
@@ -122,6 +122,10 @@ class AddHostsScreen(View):
             text(("Adding hosts ", "bold"), gauge(up / total, 16, "green"), f" {up} of {total} up"),
         )
         super().redraw()
+
+    def remark(self) -> Text:
+        host = self.table.current
+        return text((host and self._attempts[host]["cause"]) or "")
 
     async def do_open(self) -> None:
         if host := self.table.current:
@@ -159,7 +163,11 @@ class AddHostsScreen(View):
             await self._ask_about_keys(unknown)
         else:
             up = len(self._in_state("up"))
-            self.shell.say(text(f"{up} of {counted(len(self._attempts), 'host')} came up."))
+            causes = [
+                f" {each}: {self._attempts[each]['cause']}" for each in self._in_state("failed")
+            ]
+            outcome = f"{up} of {counted(len(self._attempts), 'host')} came up."
+            self.shell.say(text(outcome, *((cause, "red") for cause in causes[:1])))
 
     async def _ask_about_keys(self, hosts: list[str]) -> None:
         keys = [

@@ -8,18 +8,18 @@ from typing import NamedTuple
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.containers import Vertical
 
 from pbstui.model.errors import PbsError
 from pbstui.screens.widgets.dialogs import Dialog
 from pbstui.screens.widgets.keyed import REFUSALS, Field, explain
 from pbstui.screens.widgets.lines import Panel
-from pbstui.screens.widgets.words import FAINT, MUTED, text, wrapped
+from pbstui.screens.widgets.words import FAINT, MUTED, fitted, text, wrapped
 
 Values = dict[str, str]
 
 _NOTE_LINES = 6
-_MOVES = {"tab": 1, "down": 1, "shift+tab": -1, "up": -1, "pagedown": 8, "pageup": -8}
+_STEPS = {"tab": 1, "down": 1, "shift+tab": -1, "up": -1}
 
 
 class Entry(NamedTuple):
@@ -32,7 +32,10 @@ class Entry(NamedTuple):
 
 
 class Form(Dialog):
-    """`preview` and `submit` get the entries that were changed, and may refuse them."""
+    """`preview` and `submit` get the entries that were changed, and may refuse them.
+
+    One field moves from line to line, since a widget for each entry takes many frames to mount.
+    """
 
     def __init__(
         self,
@@ -44,91 +47,121 @@ class Form(Dialog):
         first: str = "",
     ) -> None:
         super().__init__(title, ("enter", verb), ("tab", "next"), ("escape", "cancel"))
+        self.entries = entries
+        self.cursor = self._position(first) or 0
         self._preview, self._submit = preview, submit
-        self._entries = {Field(entry.initial, entry.placeholder): entry for entry in entries}
-        self._first = first
+        self._initial = [text(entry.initial).plain for entry in entries]
+        self._typed = list(self._initial)
+        self._margin = max(len(_label(entry)) for entry in entries) + 3
+        self._field, self._rows = Field(), Panel(self._lines)
+        self._top, self._height = 0, self._room(self.app.size.height)
         self._refusal = ""
         self._is_busy = False
 
     def contents(self) -> ComposeResult:
-        labels = Panel(self._labels)
-        labels.styles.width = max(len(_label(entry)) for entry in self._entries.values()) + 3
-        with VerticalScroll(id="entries", can_focus=False), Horizontal() as rows:
-            rows.styles.height = len(self._entries)
-            yield labels
-            yield Vertical(*self._entries)
+        self._rows.styles.height = self._height
+        self._field.styles.margin = 0, 0, 0, self._margin
+        self._go_to(self.cursor)
+        yield Vertical(self._rows, self._field, id="entries")
         yield Panel(self._notes, id="notes")
 
     def on_mount(self) -> None:
-        if not self._focus_on(self._first):
-            self.set_focus(next(iter(self._entries)))
+        self.set_focus(self._field)
 
     def on_resize(self, event: events.Resize) -> None:
-        room = max(event.size.height - _NOTE_LINES - 5, 1)
-        self.query_one("#entries").styles.height = min(len(self._entries), room)
+        self._rows.styles.height = self._height = self._room(event.size.height)
+        self._keep_in_view()
 
     def on_input_changed(self) -> None:
+        self._typed[self.cursor] = self._field.value
         self.redraw()
 
-    def on_descendant_focus(self) -> None:
-        self.redraw()
+    def on_click(self, event: events.Click) -> None:
+        if self._rows.region.contains(event.screen_x, event.screen_y):
+            self._move(self._top + event.screen_y - self._rows.region.y - self.cursor)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._move(-1)
 
     async def press_other(self, key: str) -> None:
-        fields = list(self._entries)
-        field = self.focused if isinstance(self.focused, Field) else fields[0]
-        if key in _MOVES:
-            self.set_focus(fields[(fields.index(field) + _MOVES[key]) % len(fields)])
+        if key in _STEPS:
+            self._go_to((self.cursor + _STEPS[key]) % len(self.entries))
+        elif key in ("pagedown", "pageup"):
+            self._move(self._height if key == "pagedown" else -self._height)
         else:
             self._refusal = ""
-            await field.press(key)
+            await self._field.press(key)
+            self._typed[self.cursor] = self._field.value
 
     async def accept(self) -> None:
         values, faults = self._read()
         if faults:
-            self.set_focus(next(iter(faults)))
+            self._go_to(min(faults))
         elif not self._is_busy:
             self._is_busy = True
             try:
                 await self._submit(values)
             except REFUSALS as error:
                 self._refusal = explain(error)
-                self._focus_on(getattr(error, "subject", ""))
+                if (position := self._position(getattr(error, "subject", ""))) is not None:
+                    self._go_to(position)
             finally:
                 self._is_busy = False
 
-    def _focus_on(self, name: str) -> bool:
-        fields = [field for field, entry in self._entries.items() if entry.name == name]
-        if fields:
-            self.set_focus(fields[0])
-        return bool(fields)
+    def _position(self, name: str) -> int | None:
+        return next((n for n, entry in enumerate(self.entries) if entry.name == name), None)
 
-    def _is_changed(self, field: Field) -> bool:
-        return field.value.strip() != text(self._entries[field].initial).plain.strip()
+    def _room(self, screen_height: int) -> int:
+        return min(len(self.entries), max(screen_height - _NOTE_LINES - 5, 1))
 
-    def _read(self) -> tuple[Values, dict[Field, str]]:
+    def _move(self, lines: int) -> None:
+        self._go_to(min(max(self.cursor + lines, 0), len(self.entries) - 1))
+        self.redraw()
+
+    def _go_to(self, position: int) -> None:
+        self.cursor = position
+        with self._field.prevent(Field.Changed):
+            self._field.value = self._typed[position]
+        self._field.placeholder = self.entries[position].placeholder
+        self._field.cursor_position = len(self._field.value)
+        self._keep_in_view()
+
+    def _keep_in_view(self) -> None:
+        lowest = min(self.cursor, len(self.entries) - self._height)
+        self._top = min(max(self._top, self.cursor - self._height + 1), lowest)
+        self._field.styles.offset = 0, self.cursor - self._top
+
+    def _is_changed(self, position: int) -> bool:
+        return self._typed[position].strip() != self._initial[position].strip()
+
+    def _read(self) -> tuple[Values, dict[int, str]]:
         values: Values = {}
-        faults: dict[Field, str] = {}
-        for field, entry in self._entries.items():
-            if self._is_changed(field):
+        faults: dict[int, str] = {}
+        for position, entry in enumerate(self.entries):
+            if self._is_changed(position):
                 try:
-                    meant = entry.read(typed) if (typed := field.value.strip()) else ""
+                    meant = entry.read(typed) if (typed := self._typed[position].strip()) else ""
                     values.update({entry.name: meant} if isinstance(meant, str) else meant)
                 except (ValueError, PbsError) as error:
-                    faults[field] = getattr(error, "hint", "") or str(error)
+                    faults[position] = getattr(error, "hint", "") or str(error)
         return values, faults
 
-    def _labels(self, _: int) -> list[Text]:
+    def _lines(self, width: int) -> list[Text]:
         faults, lines = self._read()[1], []
-        for field, entry in self._entries.items():
-            sign = "✗ " if field in faults else "• " if self._is_changed(field) else "  "
-            style = "red" if field in faults else "bold" if field is self.focused else MUTED
-            lines.append(text(sign + _label(entry), style=style))
+        for position in range(self._top, self._top + self._height):
+            sign = "✗ " if position in faults else "• " if self._is_changed(position) else "  "
+            style = "red" if position in faults else "bold" if position == self.cursor else MUTED
+            label = text(sign + _label(self.entries[position]), style=style)
+            value = self._typed[position] or ("·", FAINT)
+            lines.append(fitted(text(fitted(label, self._margin + 1), value), width))
         return lines
 
     def _notes(self, width: int) -> list[Text]:
         values, faults = self._read()
-        focused = self._entries.get(self.focused) if isinstance(self.focused, Field) else None
-        notes = [text(focused.help if focused else "", style=f"italic {MUTED}")]
+        notes = [text(self.entries[self.cursor].help, style=f"italic {MUTED}")]
         problems = [*faults.values(), *filter(None, [self._refusal])]
         notes += [text("✗ " + problem, style="red") for problem in problems] or self._preview(
             values
@@ -136,7 +169,9 @@ class Form(Dialog):
         lines = [piece for note in notes for piece in wrapped(note, width)]
         if len(lines) > _NOTE_LINES:
             lines[_NOTE_LINES - 1 :] = [text("…", style=MUTED)]
-        return [text("─" * width, style=FAINT), *lines]
+        hidden = {"↑": self._top, "↓": len(self.entries) - self._top - self._height}
+        more = "".join(f" {arrow} {count} more " for arrow, count in hidden.items() if count)
+        return [text(("─" * (width - len(more)), FAINT), (more, MUTED)), *lines]
 
 
 def _label(entry: Entry) -> str:

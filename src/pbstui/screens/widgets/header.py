@@ -23,6 +23,8 @@ from pbstui.screens.widgets.words import (
     text,
 )
 
+_SHORT_TITLES = {"Accounting": "Acct", "Reservations": "Resv"}
+
 
 def header(shell: Shell, tab: str, width: int) -> list[Text]:
     live = shell.cluster.live
@@ -55,14 +57,13 @@ def _tabs(shell: Shell, current: str, width: int) -> Text:
         if action.id.startswith("app.show_") and not shell.cluster.obstacle(action.ability)
     ]
 
-    def tabs(gap: str) -> Text:
+    def tabs(gap: str, is_short: bool = False) -> Text:
         labels = []
         for action in actions:
             key = action.keys[0] if action.keys else ""
             style = "bold underline" if action.title == current else MUTED
-            labels.append(
-                clickable(text((key_label(key), "blue"), " ", (action.title, style)), key)
-            )
+            title = _SHORT_TITLES.get(action.title, action.title) if is_short else action.title
+            labels.append(clickable(text((key_label(key), "blue"), " ", (title, style)), key))
         return text(gap).join(labels)
 
     name = text((" pbstui ", "bold reverse blue"), " ")
@@ -74,7 +75,8 @@ def _tabs(shell: Shell, current: str, width: int) -> Text:
         yield text(name, " ", tabs("   ")), text(label, place if server else "")
         yield text(name, tabs("  ")), brief
         yield text(" ", tabs("  ")), brief
-        yield text(" ", tabs(" ")), text(label)
+        yield text(" ", tabs("  ", is_short=True)), brief
+        yield text(" ", tabs(" ", is_short=True)), text(label)
 
     return _first_that_fits(designs(), width)
 
