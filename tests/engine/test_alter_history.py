@@ -81,3 +81,15 @@ def test_a_hook_that_keeps_rejecting_blocks_nobody_and_does_not_spin(site):
     assert len(site.history(vetoed, "hook")) == 1
     site.manage("delete", "hook", "veto")
     site.running(vetoed)
+
+
+def test_a_subjob_that_a_hook_changed_and_held_follows_its_array_in_all_else(site):
+    park = 'job.Hold_Types = pbs.hold_types("u"); e.job.comment = "ask"; e.reject("x")'
+    site.hook("steer", "runjob", STEER.format(condition="True", verdict=park))
+    array = site.submit(resources={"walltime": 100}, array_indices_submitted="1")
+    status = site.wait_for(array, job_state="H")
+    assert status["comment"] == f"Job Array Held, with its subjob {subjob(array, 1)}: ask"
+    site.call("alter", job=array, attributes={"Resource_List.walltime": "500"})
+    site.call("release", job=array)
+    status = site.running(subjob(array, 1))
+    assert (status["Resource_List.ncpus"], status["Resource_List.walltime"]) == (2, "00:08:20")

@@ -105,3 +105,18 @@ def test_sisters_can_go_before_the_output_is_delivered(site):
     assert (site.work / "slow").read_text() == "hi\n"
     site.finished(job)
     assert [record.type for record in site.records(job)] == ["Q", "S", "u", "E"]
+
+
+def test_shares_of_a_byte_counter_add_up_though_records_hold_kilobytes(site):
+    site.manage("create", "resource", "io", type="size", flag="h")
+    source = 'import pbs\npbs.event().job.resources_used["io"] = pbs.size("1500b")\n'
+    site.hook("meter", "execjob_epilogue", source)
+    job = site.submit(resources=WIDE)
+    site.running(job)
+    for node in ("n2", "n3"):
+        site.call("release_nodes", job=job, nodes=[node])
+    site.call("delete", job=job)
+    site.finished(job)
+    phases = [record.fields for record in site.records(job, "uE")]
+    assert [phase["resources_used_incr.io"] for phase in phases] == ["2kb", "1kb", "2kb"]
+    assert phases[-1]["resources_used.io"] == "5kb"

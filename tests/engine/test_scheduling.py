@@ -111,3 +111,8 @@ def test_failed_indices_can_be_resubmitted(site):
     again = site.call("resubmit", job=array, indices="1,3")
     assert site.finished(again)["Exit_status"] == 0
     assert (site.work / "STDIN.o2.3").exists()
+
+
+def test_the_comment_names_the_limit_that_killed_a_job(site):
+    job = site.submit(resources={"walltime": 1})
+    assert site.finished(job)["comment"].endswith(" and exceeded resource walltime")

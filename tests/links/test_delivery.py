@@ -54,9 +54,8 @@ async def delivery(nodes):
     await delivery.close()
 
 
-async def test_small_and_discarded_output_needs_no_round_trip(nodes, delivery, tmp_path):
+async def test_small_output_needs_no_round_trip(nodes, delivery, tmp_path):
     await delivery.deliver(nodes.parcel(tmp_path / "out", b"hello"))
-    await delivery.deliver(nodes.parcel(os.devnull, BIG))
     assert await delivery.on(None).read(ME, str(tmp_path / "out"), -2, 9) == (b"lo", 5)
     assert nodes.orders == []
 

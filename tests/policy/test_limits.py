@@ -116,3 +116,14 @@ def test_a_first_vnode_resource_is_used_up_there_alone(bench):
     bench.set("node", "n3", resources_available__key=1)
     job = bench.submit(select="2:ncpus=4:key=1")
     assert job["exec_vnode"] == "(n3:ncpus=4:key=1)+(n1:ncpus=4)"
+
+
+def test_small_jobs_do_not_keep_a_limit_full_for_ever(bench):
+    bench.set("server", max_run_res__ncpus="[u:PBS_GENERIC=4]")
+    bench.set("sched", max_starve=200)
+    bench.submit(runs=50)
+    big = bench.submit(runs=10, ncpus=4)
+    for _ in range(8):
+        bench.advance(40)
+        bench.submit(runs=50)
+    assert bench.start_of(big) == 210

@@ -32,3 +32,8 @@ def test_vscatter_puts_one_chunk_on_each_vnode(bench):
     bench.set("node", "n1[0]", "create", Mom="n1", resources_available__ncpus=2)
     job = bench.submit(select="3:ncpus=1", place="vscatter")
     assert job["exec_vnode"] == "(n1:ncpus=1)+(n1[0]:ncpus=1)+(n2:ncpus=1)"
+
+
+def test_a_small_chunk_leaves_a_big_one_the_only_host_that_it_fits(bench):
+    bench.set("node", "n1", resources_available__ncpus=8)
+    assert bench.submit(select="1:ncpus=1+1:ncpus=8")["exec_host"] == "n2/0+n1/0*8"

@@ -33,8 +33,10 @@ class Notices:
         self._serial += 1
         notice: Notice = {"op": "notice", "serial": self._serial, "job": job, "outcome": brief}
         self._hold(notice)
-        with contextlib.suppress(OSError):  # on a full disk it is still sent
-            journal.append(self._path, notice)
+        # One that only says "it ran" is not worth a write. On a full disk, any is still sent.
+        if _has_effect(outcome) or outcome["log"]:
+            with contextlib.suppress(OSError):
+                journal.append(self._path, notice)
         if self._pending_bytes > MAX_BYTES:
             self._shed()
         if self._file_bytes > 2 * MAX_BYTES:

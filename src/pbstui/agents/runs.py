@@ -13,7 +13,7 @@ from pbstui.agents.life import fail_to_start, live
 from pbstui.agents.places import clear_sandbox
 from pbstui.agents.record import Record
 from pbstui.agents.run import Node, Run
-from pbstui.agents.spool import PASSAGE, Spool, unique_name
+from pbstui.agents.spool import PASSAGE, Spares, Spool, unique_name
 from pbstui.agents.tmpdirs import TMPDIRS
 from pbstui.model.states import Exit
 from pbstui.protocol.agent import Report, RunKey, Start
@@ -27,6 +27,7 @@ class Runs:
         self._refused = refused
         self._folder = f"{node.folder}/runs"
         self.undelivered = f"{node.folder}/undelivered"
+        self._spares = Spares(f"{node.folder}/spares")
         self._runs: dict[tuple[str, int], Run] = {}
         self._lives: dict[Run, asyncio.Task[None]] = {}
 
@@ -41,7 +42,7 @@ class Runs:
                 self._node.gpus.adopt(record)
                 self._take_on(Run(record, spool, self._node), [])
             else:
-                await spool.remove()
+                await spool.remove(self._spares)
 
     def known(self) -> list[Run]:
         """Those that the engine has not forgotten."""
@@ -71,7 +72,7 @@ class Runs:
         )
         run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
         try:
-            run.spool.create(record, order["script"])
+            run.spool.create(record, order["script"], self._spares)
         except (OSError, ValueError) as error:
             fail_to_start(run, error)
         self._take_on(run, others)
@@ -103,7 +104,7 @@ class Runs:
             for stream in record.keep or ():
                 run.spool.keep(stream, record, self.undelivered)
             await clear_sandbox(run)
-            await run.spool.remove()
+            await run.spool.remove(self._spares)
         except OSError as error:
             log.warning("cannot clear away %s: %s", record.job, error)
         finally:

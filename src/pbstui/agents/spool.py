@@ -30,6 +30,26 @@ def unique_name(job: str) -> str:
     return f"{plain_name(job)}.{os.urandom(4).hex()}"
 
 
+class Spares:
+    """Emptied run folders. Renaming one costs a tenth of removing it and making another."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        os.makedirs(folder, 0o700, exist_ok=True)
+        self._names = os.listdir(folder)
+
+    def take(self, path: str) -> None:
+        if self._names:
+            os.rename(f"{self._folder}/{self._names.pop()}", path)
+        else:
+            os.mkdir(path, PASSAGE)
+
+    def put(self, path: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(path, f"{self._folder}/{os.path.basename(path)}")
+            self._names.append(os.path.basename(path))
+
+
 class Spool:
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -40,8 +60,8 @@ class Spool:
         self._record = f"{folder}/record"
         self._changes = 0
 
-    def create(self, record: Record, script: str | None) -> None:
-        os.mkdir(self.folder, PASSAGE)
+    def create(self, record: Record, script: str | None, spares: Spares) -> None:
+        spares.take(self.folder)
         if script is not None:
             journal.write(self.script, os.fsencode(script))
         journal.write(self.node_file, _lines(record.terms["node_file"]), mode=0o644)
@@ -107,18 +127,18 @@ class Spool:
                 os.rename(kept, f"{kept}.before-run-{record.run}")
             os.rename(self.output(stream), kept)
 
-    async def remove(self) -> None:
+    async def remove(self, spares: Spares) -> None:
         if self.size("stdout") + self.size("stderr") > _LARGEST_READ:
-            await asyncio.to_thread(self._remove)  # freeing gigabytes takes a while
+            await asyncio.to_thread(self._empty)  # freeing gigabytes takes a while
         else:
-            self._remove()
+            self._empty()
+        spares.put(self.folder)
 
-    def _remove(self) -> None:
+    def _empty(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             # The record goes first: without it, what a crash leaves here is plainly rubbish.
             for name in sorted(os.listdir(self.folder), key=lambda name: name != "record"):
                 os.unlink(f"{self.folder}/{name}")
-            os.rmdir(self.folder)
 
 
 def _lines(lines: list[str]) -> bytes:

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import os
 import time
 from collections.abc import Hashable
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -29,8 +28,6 @@ class Delivery:
 
         Raises `CourierError` if it cannot be done, and `LinkError` if it can be tried again.
         """
-        if parcel.path == os.devnull:
-            return
         # Jobs that share a path take turns, so that the file is one job's output and no mixture.
         turn, arrived = self.gate((parcel.user, parcel.host, parcel.path), 1), time.monotonic()
         async with turn:

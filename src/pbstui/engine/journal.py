@@ -62,9 +62,9 @@ class Journal:
         """Changes that nothing waits for, such as a job's S record, linger for company."""
         while not self._has_changes:
             await self._next_poke()
-        if not (self._is_awaited or self._changes.effects):
+        if not (self._is_awaited or self._changes.is_urgent):
             timer = asyncio.get_running_loop().call_later(_LINGER, self._hurry)
-            while not (self._is_awaited or self._changes.effects):
+            while not (self._is_awaited or self._changes.is_urgent):
                 await self._next_poke()
             timer.cancel()
         self._has_changes = self._is_awaited = False

@@ -141,7 +141,7 @@ def _check(step: Step, job: Job, name: str, value: Value | None) -> None:
     if resource in RESOURCES_WHILE_RUNNING:
         if _limit(value) > _limit(job.attrs.get(name)):
             require(step.actor, Role.OPERATOR, f"raise the {resource} of a running job")
-    elif name != "Hold_Types" and not (name == "Execution_Time" and not step.actor.user):
+    elif name not in ("Hold_Types", "Execution_Time"):  # these count if it is requeued
         hint = "requeue it first with qhold and qrerun"
         if resource in ("select", "nodes"):
             hint = "pbs_release_nodes gives nodes back from a running job"

@@ -1,11 +1,13 @@
 """Subjobs: how one becomes an object, what it takes from its array, and when it may start."""
 
-from pbstui.engine.core import states
+from pbstui.engine.core import request, states
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.edits import ARRAY_INDEX, STREAM_PATHS
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.step import Step
 from pbstui.engine.core.waiting import Reason
+from pbstui.model.attributes import prefixed, under
+from pbstui.model.errors import PbsError
 from pbstui.model.indices import IndexSet
 from pbstui.model.states import State
 from pbstui.model.values import Value
@@ -54,18 +56,20 @@ def follow_array(cluster: Cluster, subjob: Job) -> None:
     assert subjob.index is not None
     array = cluster.array_of(subjob)
     states.change_queue(cluster, subjob, array.queue)
-    has_own_resources = any(name.startswith("Resource_List.") for name in subjob.own)
-
-    def is_own(name: str) -> bool:
-        is_resource = name.startswith("Resource_List.") or name == "schedselect"
-        return name in _NOT_INHERITED or name in subjob.own or (is_resource and has_own_resources)
-
-    inherited = _inherited(array, subjob.index)
-    subjob.attrs = {name: value for name, value in inherited.items() if not is_own(name)} | {
-        name: value for name, value in subjob.attrs.items() if is_own(name)
-    }
-    if not has_own_resources:
-        subjob.asked = array.asked
+    own = {*_NOT_INHERITED, *subjob.own}
+    attrs = {name: v for name, v in _inherited(array, subjob.index).items() if name not in own}
+    attrs |= {name: value for name, value in subjob.attrs.items() if name in own}
+    edits = {name: subjob.asked.get(name) for name in under("Resource_List", dict.fromkeys(own))}
+    asked = request.revised(array.asked, edits, cluster.resources)
+    if edits:
+        kept = request.job_wide(array.resources, cluster.resources)
+        try:
+            derived = request.derive(cluster, cluster.queues[array.queue], asked, kept)
+        except PbsError:  # its own request no longer goes with its array's, so it keeps it whole
+            asked, derived = subjob.asked, prefixed("Resource_List", subjob.resources)
+            derived["schedselect"] = subjob["schedselect"]
+        attrs = request.with_resources(attrs, derived)
+    subjob.attrs, subjob.asked = attrs, asked
 
 
 def pass_on(step: Step, job: Job) -> None:

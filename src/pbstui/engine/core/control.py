@@ -181,7 +181,9 @@ def _require_unfinished(target: Target) -> None:
 
 
 def _can_rerun(run: Run, force: bool) -> bool:
-    return run.fate is None or (force and run.fate.action == "requeue")
+    if force:
+        return run.fate is None or run.fate.action == "requeue"
+    return not (run.fate or run.suspended_at)
 
 
 def _check_reachable(step: Step, target: Target, jobs: list[Job]) -> None:

@@ -55,7 +55,10 @@ def conclude(step: Step, offer: Offer, outcomes: list[HookOutcome]) -> PbsError 
     if not any(outcome["verdict"] == "error" for outcome in outcomes):
         error = _apply_edits(step, job, outcomes) or error
     if error:
-        _rest(step, job, error.message, was_changed=job.attrs != was)
+        was_changed = job.attrs != was
+        if job.attrs.get("comment") == was.get("comment"):  # or else the hook has set its own
+            job.attrs["comment"] = f"Not Running: PBS Error: {error.message}"
+        _rest(step, job, error.message, was_changed)
         return error
     is_usable = all(cluster.ledger.stocks[name].usable for name in vnodes_of(offer.chunks))
     is_held = job.index is not None and cluster.array_of(job).own_holds
@@ -89,7 +92,6 @@ def _apply_edits(step: Step, job: Job, outcomes: list[HookOutcome]) -> PbsError 
 
 def _rest(step: Step, job: Job, message: str, was_changed: bool) -> None:
     cluster = step.cluster
-    job.attrs["comment"] = f"Not Running: PBS Error: {message}"
     rest = cluster.rests.setdefault(job.id, Rest())
     rest.rejections, rest.message = rest.rejections + 1, message
     if not was_changed or rest.rejections > _PROMPT_RETRIES:

@@ -4,12 +4,17 @@ from pbstui.engine.core import dependencies, mail, records, states
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.records import Record
 from pbstui.engine.core.step import Step
-from pbstui.model.states import State, Substate
+from pbstui.model.states import Exit, State, Substate
 
 _ENDINGS = {
     Substate.FINISHED: "finished",
     Substate.FAILED: "failed",
     Substate.TERMINATED: "terminated",
+}
+_EXCEEDED: dict[int | None, str] = {
+    Exit.OVER_WALLTIME: "walltime",
+    Exit.OVER_CPUT: "cput",
+    Exit.OVER_MEM: "mem",
 }
 
 
@@ -79,6 +84,8 @@ def _close(
     substate = Substate.TERMINATED if deleted else Substate.FAILED if status else Substate.FINISHED
     fate = job.run.fate if job.run else None
     ending = _ENDINGS[substate] + (f" by {fate.by}" if fate and fate.by else "")
+    if status in _EXCEEDED and not deleted:
+        ending = f"exceeded resource {_EXCEEDED[status]}"
     job.attrs |= {"obittime": step.now, "history_timestamp": step.now}
     if status is not None:
         job.attrs["Exit_status"] = status

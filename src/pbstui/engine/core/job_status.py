@@ -72,7 +72,10 @@ def shown_state(cluster: Cluster, job: Job) -> State:
 def comment(cluster: Cluster, job: Job) -> str:
     if job.progress and job.progress.held:
         subjob = job.id.replace("[]", f"[{job.progress.held[-1]}]")
-        return f"Job Array Held, too many failed attempts to run subjob {subjob}"
+        cause = str(cluster.jobs[subjob].attrs.get("comment", "")).removeprefix("job held, ")
+        if cause.startswith("too many failed attempts"):
+            return f"Job Array Held, {cause} subjob {subjob}"
+        return f"Job Array Held, with its subjob {subjob}: {cause}".removesuffix(": ")
     if job.state is State.QUEUED:
         line = cluster.waiting.line_of(job.id)
         if line and line.verdict:

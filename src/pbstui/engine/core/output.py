@@ -75,8 +75,10 @@ def send(step: Step, job: Job, run: Run) -> None:
             step.save(job)
             if job.delivered.pop(stream, None) is not None:
                 step.do(Remove(job.id, job.owner, host, path))
-        elif stream in run.direct and not output["size"]:
-            note_result(step, job, run, stream, "")  # the spool has only the agent's remarks
+        elif path == "/dev/null" or (stream in run.direct and not output["size"]):
+            note_result(
+                step, job, run, stream, ""
+            )  # beside a direct file, only remarks are spooled
         elif host is not None and not step.cluster.is_up(host):
             note_result(step, job, run, stream, f"{host} is not a node that is up")
         else:

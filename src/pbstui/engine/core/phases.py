@@ -62,6 +62,7 @@ def _figures(step: Step, job: Job, run: Run, number: int) -> tuple[Usage, Usage]
     resources = step.cluster.resources
     phases = {host: _phase(part, number) for host, part in run.parts.items()}
     used = usage.merge({host: phase["used"] for host, phase in phases.items()}, resources).values
+    used = records.rounded(used, resources)  # before the subtraction, so that shares add up
     used.setdefault("ncpus", job["Resource_List.ncpus"])
     peaks = usage.merge({host: phase["peaks"] for host, phase in phases.items()}, resources).values
     held = run.releases[number - 1].after if number else job.attrs

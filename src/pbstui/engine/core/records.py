@@ -51,12 +51,16 @@ def aborted(text: str) -> Record:
 
 
 def amounts(attribute: str, values: Mapping[str, Value], resources: Resources) -> Fields:
-    """Resources as fields. Log readers know no size in bytes, so those are rounded up."""
+    return prefixed(attribute, rounded(values, resources))
+
+
+def rounded(values: Mapping[str, Value], resources: Resources) -> Fields:
+    """Log readers know no size in bytes, so those are rounded up."""
     fields = dict(values)
     for name, value in values.items():
         if name in resources and resources[name].kind is Kind.SIZE and str(value)[0] != "-":
             fields[name] = Kind.SIZE.from_amount(whole_kilobytes(int(Kind.SIZE.amount(value))))
-    return prefixed(attribute, fields)
+    return fields
 
 
 def depend_text(job: Job) -> str:

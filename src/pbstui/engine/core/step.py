@@ -126,6 +126,7 @@ class Changes:
     objects: dict[tuple[type[Managed], str], Managed | None] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
+    is_urgent: bool = False  # somebody is waiting for one of the effects
     # What looks different, though there is nothing to store.
     shown_jobs: set[str] = field(default_factory=set)
     shown_vnodes: set[str] = field(default_factory=set)
@@ -189,11 +190,12 @@ class Step:
         )
         self.changes.events.append(event)
 
-    def do(self, effect: Effect) -> None:
+    def do(self, effect: Effect, is_urgent: bool = True) -> None:
         self.changes.effects.append(effect)
+        self.changes.is_urgent |= is_urgent
 
     def send(self, host: str, order: Order) -> None:
-        self.do(Send(host, order))
+        self.do(Send(host, order), is_urgent=order["op"] not in ("acknowledge", "forget"))
 
     def assign(self, job: Job, chunks: list[Chunk], sharing: str = "") -> None:
         """Make these chunks all that the job holds."""

@@ -82,7 +82,9 @@ def increment(before: Usage, after: Usage, peaks: Usage, resources: Resources) -
         elif kind.is_quantity:
             # In decimal, so that the printed shares add up to the printed total.
             now, then = (Decimal(str(kind.amount(v))) for v in (value, before.get(name, 0)))
-            share[name] = kind.from_amount(float(now - then))
+            share[name] = kind.from_amount(
+                float(now - then) if kind is Kind.FLOAT else int(now - then)
+            )
     return share
 
 

@@ -33,7 +33,7 @@ def runnable(cluster: Cluster, actor: Actor, target: Target) -> Job:
         raise target.refusal(Code.BAD_STATE, "only a queued job can be started")
     if cluster.queues[job.queue].routes:
         raise target.refusal(Code.BAD_STATE, "it is in a routing queue")
-    if target.job.own_holds or target.job.awaits_others:
+    if target.job.own_holds or (target.job.holds and not job.runs):
         raise target.refusal(Code.BAD_STATE, "its array is held")
     return job
 

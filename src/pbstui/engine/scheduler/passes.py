@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from heapq import heapify, heappop, heappush
+from math import inf
 from typing import NamedTuple
 
 from pbstui.engine.core import arrays, fairshare, moves, reservations
@@ -79,15 +80,18 @@ def turn(cluster: Cluster, line: Line, ticket: Ticket, now: int) -> Turn:
     waited = cluster.waiting.eligible_time(job, now) - (
         job.progress.served_at if job.progress else 0
     )
-    is_starving = 0 < Kind.DURATION.amount(cluster.sched["max_starve"]) <= waited
     return Turn(
         not is_express(cluster, demand.queue),
-        -waited if is_starving else 0,
+        -waited if _starves(cluster, waited) else 0,
         -int(cluster.queues[demand.queue].attrs.get("Priority", 0)),
         fairshare.standing(cluster, demand, now),
         -demand.priority,
         ticket,
     )
+
+
+def _starves(cluster: Cluster, waited: int) -> bool:
+    return 0 < Kind.DURATION.amount(cluster.sched["max_starve"]) <= waited
 
 
 def schedule(cluster: Cluster, now: int) -> Iterator[Decision]:
@@ -171,6 +175,14 @@ class _Pass:
             yield Start(job, found)
             return True
         is_blocked = found.kind in FOR_WANT_OF_ROOM and not found.never
+        if (
+            found.kind == "limit"
+            and not found.never
+            and _starves(self.cluster, self.now - job.eligible_since)
+        ):
+            # No nodes are kept for it, but smaller jobs may not go on filling its limit.
+            calendar = self.planner.calendar
+            calendar.book(calendar.booking(job.id, self.now, inf, [], "", demand))
         if not is_blocked or demand.queue in self.cluster.reservations:
             yield Wait(line, found)
             return False

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from math import inf
 from operator import attrgetter
+from typing import Any
 
 from pbstui.engine.core.allocation import Chunk, hosts_of
 from pbstui.engine.core.cluster import Cluster
@@ -32,8 +33,16 @@ def place(
         recency = {host: position for position, host in enumerate(need.failed_on)}
         return sorted(found, key=lambda host: recency.get(host, -1))
 
+    def choice(chunk: ChunkNeed) -> tuple[int, float]:
+        count = sum(might_take(hosts, host, need.place.sharing, chunk) for host in in_order(chunk))
+        return count, -sum(amount for resource, amount in chunk.amounts if resource.name == "ncpus")
+
     if need.place.arrangement != "pack":
-        return _Attempt(cluster, hosts, need).fill(in_order)
+        found = _Attempt(cluster, hosts, need).fill(in_order)
+        if found or len(need.chunks) == 1:
+            return found
+        # An early chunk may have taken the only host that a later one fits.
+        return _Attempt(cluster, hosts, need).fill(in_order, choice)
     attempts = (_Attempt(cluster, hosts, need).fill_one(host) for host in in_order(need.chunks[0]))
     return next(filter(None, attempts), None)
 
@@ -96,13 +105,14 @@ class _Attempt:
     def fill_one(self, host: str) -> list[Chunk] | None:
         return self.fill(lambda _: (host,))
 
-    def fill(self, candidates: Candidates) -> list[Chunk] | None:
+    def fill(
+        self, candidates: Candidates, rank: Callable[[ChunkNeed], Any] = lambda _: 0
+    ) -> list[Chunk] | None:
         need = self._need
         scatter = need.place.arrangement == "scatter"
         placed: dict[int, list[Chunk]] = {}
         occupied: set[str] = set()
-        # Chunks that name traits choose first, lest others take the only vnodes that have them.
-        for position, wanted in sorted(enumerate(need.chunks), key=lambda c: not c[1].traits):
+        for position, wanted in sorted(enumerate(need.chunks), key=lambda c: rank(c[1])):
             chunks = placed[position] = []
             for host in candidates(wanted):
                 while len(chunks) < wanted.count and not (scatter and host in occupied):
