@@ -7,6 +7,8 @@ import io
 import os
 import signal
 import sys
+from functools import partial
+from importlib import import_module
 from typing import Any, Protocol
 
 from pbstui.cluster.bundled import BundledCluster
@@ -14,7 +16,6 @@ from pbstui.cluster.connection import Connections
 from pbstui.cluster.interface import Cluster
 from pbstui.cluster.live import Changes
 from pbstui.protocol.client import Client, EngineUnreachableError
-from pbstui.screens.dispatch import dispatch
 from pbstui.screens.jobs.screen import JobsScreen
 from pbstui.screens.preferences import load_keymap
 from pbstui.screens.shell import Shell
@@ -24,6 +25,8 @@ from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.words import MUTED, counted, text
 
 _FREEZE_EVERY = 5000  # jobs
+_PRELOAD_AFTER = 0.5  # seconds: after the first rows, and before the first key
+_COLLECT_EVERY = 20_000  # new objects; a frame makes several times the usual 700
 
 
 class EmbeddedEngine(Protocol):
@@ -61,9 +64,12 @@ class Console(Shell):
             help = self.keymap.label("app.help")
             self.say(text(f"A throwaway cluster: try anything. {help} lists the keys."))
         if not self.is_headless:
+            self.set_timer(_PRELOAD_AFTER, partial(import_module, "pbstui.screens.dispatch"))
             self.set_interval(0.5, self._check_terminal)
 
     async def invoke(self, action_id: str) -> None:
+        from pbstui.screens.dispatch import dispatch  # every screen: the first rows do not wait
+
         if action_id not in self.keymap.actions:
             raise RefusedError("This console is read-only.")
         if isinstance(self.screen, View):
@@ -110,6 +116,7 @@ def show(console: Console) -> int:
     """Run a console until it ends, and return an exit status."""
     _outlive_terminal(console)
     gc.freeze()  # the modules
+    gc.set_threshold(_COLLECT_EVERY)
     console.run()
     return console.return_code or 0
 

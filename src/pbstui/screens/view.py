@@ -40,6 +40,7 @@ class View(Keyed):
         self.failure = ""  # why the last load failed
         self._stale = asyncio.Event()
         self._loaded = asyncio.Event()
+        self._was_covered = False
         self._answer: _Answer | None = None
         self._typing: Callable[[str], None] | None = None
 
@@ -97,8 +98,12 @@ class View(Keyed):
     def on_unmount(self) -> None:
         self.live.listeners.remove(self._hear)
 
+    def on_screen_suspend(self) -> None:
+        self._was_covered = True
+
     def on_screen_resume(self) -> None:
-        self.reload()
+        if self._was_covered:
+            self.reload()
 
     def on_chosen(self, event: Chosen) -> None:
         self.app.simulate_key("enter")

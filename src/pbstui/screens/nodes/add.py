@@ -163,11 +163,10 @@ class AddHostsScreen(View):
             await self._ask_about_keys(unknown)
         else:
             up = len(self._in_state("up"))
-            causes = [
-                f" {each}: {self._attempts[each]['cause']}" for each in self._in_state("failed")
-            ]
+            failed = self._in_state("failed")
+            cause = f" {failed[0]}: {self._attempts[failed[0]]['cause']}" if failed else ""
             outcome = f"{up} of {counted(len(self._attempts), 'host')} came up."
-            self.shell.say(text(outcome, *((cause, "red") for cause in causes[:1])))
+            self.shell.say(text(outcome, (cause, "red")))
 
     async def _ask_about_keys(self, hosts: list[str]) -> None:
         keys = [

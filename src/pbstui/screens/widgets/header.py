@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from rich.text import Text
 
-from pbstui.cluster.live import LiveState
+from pbstui.cluster.live import Identity, LiveState
 from pbstui.cluster.node import Share
+from pbstui.screens.actions import Action
 from pbstui.screens.keymap import key_label
 from pbstui.screens.shell import Shell
 from pbstui.screens.widgets.keyed import clickable
@@ -50,12 +52,19 @@ def _age(shell: Shell) -> str:
 
 
 def _tabs(shell: Shell, current: str, width: int) -> Text:
-    server, user, role = shell.cluster.live.identity
-    actions = [
+    actions = tuple(
         action
         for action in shell.keymap.actions.values()
         if action.id.startswith("app.show_") and not shell.cluster.obstacle(action.ability)
-    ]
+    )
+    return _tab_line(actions, current, shell.cluster.live.identity, shell.label, width)
+
+
+@lru_cache(maxsize=16)
+def _tab_line(
+    actions: tuple[Action, ...], current: str, identity: Identity, mode: str, width: int
+) -> Text:
+    server, user, role = identity
 
     def tabs(gap: str, is_short: bool = False) -> Text:
         labels = []
@@ -67,15 +76,16 @@ def _tabs(shell: Shell, current: str, width: int) -> Text:
         return text(gap).join(labels)
 
     name = text((" pbstui ", "bold reverse blue"), " ")
-    label = (f"{shell.label} ", "bold magenta") if shell.label else ""
+    label = (f"{mode} ", "bold magenta") if mode else ""
     place = text((f"{user}@", MUTED), (server, "bold"), (f" {role.name.lower()} ", MUTED))
-    brief = text(label or (f"{server} ", "bold"))
+    brief = text(" ", label or (f"{server} ", "bold"))
 
     def designs() -> Iterator[tuple[Text, Text]]:
         yield text(name, " ", tabs("   ")), text(label, place if server else "")
         yield text(name, tabs("  ")), brief
         yield text(" ", tabs("  ")), brief
         yield text(" ", tabs("  ", is_short=True)), brief
+        yield text(" ", tabs(" ", is_short=True)), brief
         yield text(" ", tabs(" ", is_short=True)), text(label)
 
     return _first_that_fits(designs(), width)

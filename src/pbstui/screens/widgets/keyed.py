@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
+from textual.geometry import Size
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -47,9 +50,12 @@ def clickable(line: Text, key: str) -> Text:
 
 
 def key_hints(hints: Iterable[tuple[str, str]]) -> Text:
-    return text("  ").join(
-        clickable(text((key_label(key), KEY), " ", (word, MUTED)), key) for key, word in hints
-    )
+    return text("  ").join(_hint(key, word) for key, word in hints)
+
+
+@cache
+def _hint(key: str, word: str) -> Text:
+    return clickable(text((key_label(key), KEY), " ", (word, MUTED)), key)
 
 
 class Keyed(Screen[None]):
@@ -86,6 +92,9 @@ class Keyed(Screen[None]):
 
 class Field(Input):
     """One line of text to edit."""
+
+    # Its size does not follow its text, so a key need not lay the whole screen out again.
+    virtual_size = Reactive(Size(0, 0))
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
         super().__init__(value, placeholder, compact=True, select_on_focus=False)

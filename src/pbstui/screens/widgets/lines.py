@@ -64,6 +64,10 @@ def set_title(pane: Widget, title: Text) -> None:
         pane.border_title = _titles[pane] = title
 
 
+def _comparable(lines: Sequence[Text]) -> list[tuple[Text, object]]:
+    return [(line, line.style) for line in lines]  # `Text` ignores its own style in ==
+
+
 class _Forgetful(Widget):
     def on_unmount(self) -> None:
         self.refresh()  # drops its painted lines, which one of Textual's caches would keep alive
@@ -76,11 +80,14 @@ class Panel(_Forgetful):
         super().__init__(id=id)
         self._draw = draw
         self._fit = fit
+        self._drawn: list[tuple[Text, object]] = []
         self._lines: list[list[Segment]] = []
 
     def redraw(self) -> None:
-        before = self._lines
-        self._lines = [*map(segments_of, self._draw(self.size.width or self.app.size.width))]
+        lines = self._draw(self.size.width or self.app.size.width)
+        if (drawn := _comparable(lines)) == self._drawn:
+            return
+        before, self._drawn, self._lines = self._lines, drawn, [*map(segments_of, lines)]
         if self._fit and len(before) != len(self._lines):
             self.styles.height = len(self._lines)
         refresh_changed(self, before, self._lines)
@@ -151,4 +158,4 @@ class Pager(Scroller):
 
     def _shown(self) -> list[tuple[Text, object]]:
         top = self.scroll_offset.y
-        return [(line, line.style) for line in self._lines[top : top + self.size.height]]
+        return _comparable(self._lines[top : top + self.size.height])
