@@ -1,3 +1,4 @@
+import socket
 import time
 
 import pytest
@@ -168,3 +169,15 @@ async def test_accounting_is_live_and_filtered(site):
         await ui.sees("Accounting 1 ")
         await ui.press("enter")
         await ui.sees("E record of 1.head")
+
+
+async def test_a_host_that_cannot_be_reached_shows_its_cause(site, tmp_path):
+    with socket.socket() as closed:  # bound, so that nobody else listens there
+        closed.bind(("127.0.0.1", 0))
+        config = tmp_path / "ssh_config"
+        config.write_text(f"Host far1\n HostName 127.0.0.1\n Port {closed.getsockname()[1]}\n")
+        async with console(site, size=(80, 24)) as ui:
+            await ui.press("2", "+")
+            await ui.fill(**{"hosts": "far1", "ssh config": str(config)})
+            await ui.press("enter")
+            await ui.sees("✗ failed", "0 of 1 host came up. far1: cannot connect", "refused")

@@ -35,7 +35,6 @@ SCENES = {
     "accounting": ("climate", "7", "jobname"),
     "scheduler": ("climate", "6 tab", "fair_share"),
     "reservations": ("climate", "8", "workshop"),
-    "edit-queue": ("climate", "3 a", "Tab next"),
     "help": ("climate", "?", "qhold"),
 }
 
