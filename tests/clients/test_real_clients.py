@@ -103,6 +103,8 @@ def test_psij_tells_success_failure_and_a_kill_apart(site):
             spec = JobSpec("/bin/sh", ["-c", script], directory=Path.cwd(), resources=resources)
             jobs.append(Job(spec))
             executor.submit(jobs[-1])
+            if script == "exit 3":  # or a sleeper could be backfilled ahead of it
+                getoutput(f"qsub -W block=true,depend=afterany:{jobs[-1].native_id} -- /bin/true")
         patience = timedelta(seconds=60)
         for job in jobs[2:]:
             while "substate = 42" not in getoutput(f"qstat -f {job.native_id}"):

@@ -116,3 +116,13 @@ def test_failed_indices_can_be_resubmitted(site):
 def test_the_comment_names_the_limit_that_killed_a_job(site):
     job = site.submit(resources={"walltime": 1})
     assert site.finished(job)["comment"].endswith(" and exceeded resource walltime")
+
+
+def test_a_hold_says_who_placed_it_and_qorder_shows_in_the_list(site):
+    first, second = (site.submit(Hold_Types="u") for _ in range(2))
+    site.call("hold", job=first, types="s")
+    status = site.job(first)
+    assert status["Hold_Types"] == "su"
+    assert status["comment"].startswith(f"Job held by {status['euser']} on ")
+    site.call("order", job=first, other=second)
+    assert [each["id"] for each in site.items("jobs")] == [second, first]

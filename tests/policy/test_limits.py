@@ -127,3 +127,19 @@ def test_small_jobs_do_not_keep_a_limit_full_for_ever(bench):
         bench.advance(40)
         bench.submit(runs=50)
     assert bench.start_of(big) == 210
+
+
+def test_a_job_cannot_escape_a_memory_ceiling_by_asking_for_none(bench):
+    bench.set("queue", "workq", resources_max__mem="4gb")
+    assert bench.submit(ncpus=2)["schedselect"] == "1:mem=4gb:ncpus=2"
+    chunked = bench.submit(select="2:ncpus=1")
+    assert (chunked["schedselect"], chunked["Resource_List.mem"]) == ("2:ncpus=1", "4gb")
+
+
+def test_only_a_manager_moves_a_job_past_a_queues_limits(bench):
+    bench.queue("big", resources_min__ncpus=2)
+    job = bench.submit(attrs={"Hold_Types": "u"})
+    owner = bench.step(Actor("user1", "head", "qmove", Role.USER))
+    assert refusal(moves.move, owner, bench.target(job), "big").code == Code.OVER_LIMIT
+    moves.move(bench.step(), bench.target(job), "big")
+    assert job.queue == "big"

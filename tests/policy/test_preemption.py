@@ -18,6 +18,7 @@ def test_only_the_youngest_jobs_that_are_in_the_way_are_suspended(bench):
     urgent = bench.submit(runs=50, select="2:ncpus=4", attrs=EXPRESS)
     assert urgent.run
     assert [job.state.value for job in jobs] == ["R", "R", "S", "S"]
+    assert bench.comment(jobs[3]) == f"Not Running: Suspended to make room for {urgent.id}"
     bench.advance(50)
     assert [(job.state, job.run_count) for job in jobs] == [(State.RUNNING, 1)] * 4
 

@@ -34,7 +34,7 @@ class Notices:
         notice: Notice = {"op": "notice", "serial": self._serial, "job": job, "outcome": brief}
         self._hold(notice)
         # One that only says "it ran" is not worth a write. On a full disk, any is still sent.
-        if _has_effect(outcome) or outcome["log"]:
+        if _has_effect(outcome) or outcome["log"] or outcome["event"] == "exechost_startup":
             with contextlib.suppress(OSError):
                 journal.append(self._path, notice)
         if self._pending_bytes > MAX_BYTES:

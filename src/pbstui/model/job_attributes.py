@@ -11,8 +11,8 @@ from pbstui.model.mail import addresses, mail_points
 from pbstui.model.staging import staging_list
 from pbstui.model.values import Kind, Value
 
-# The role that may place or lift each hold.
-HOLDS = {"u": Role.USER, "o": Role.OPERATOR, "s": Role.MANAGER}
+# The role that may place or lift each hold, in the order in which PBS writes them.
+HOLDS = {"s": Role.MANAGER, "o": Role.OPERATOR, "u": Role.USER}
 
 # The resources whose limit can still change once a job runs.
 RESOURCES_WHILE_RUNNING = frozenset(("walltime", "cput"))

@@ -94,6 +94,7 @@ def _no_room(cap: Cap) -> str:
         return f"would exceed {whose}limit on resource {cap.resource.name} in {where}"
     state = " in 'Q' state" if cap.setting.startswith("queued_") else ""
     if cap.is_generic:
+        where = "queue generic" if cap.queue and cap.entity == "u" else where  # PBS's own words
         return f"would exceed {where}'s per-{entity} limit" + (state and f" of jobs{state}")
     whose = "" if cap.entity == "o" else f" for {entity} {cap.name}"
     return f"Maximum number of jobs{state}{whose} already in {where}"

@@ -50,7 +50,11 @@ def _finish(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
     # A job that a user deleted before it launched has no status.
     has_status = run.launched or bool(fate.node)
     ending.finish(
-        step, job, status if has_status else None, *accounts, deleted=fate.action == "delete"
+        step,
+        job,
+        status if has_status else None,
+        *accounts,
+        deleted=fate.action == "delete" and not fate.node,
     )
 
 
@@ -83,5 +87,5 @@ def _requeue(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
 
 
 def _hold(step: Step, job: Job, comment: str) -> None:
-    job.attrs |= {"Hold_Types": job.own_holds.rstrip("s") + "s", "comment": comment}
+    job.attrs |= {"Hold_Types": "s" + job.own_holds.lstrip("s"), "comment": comment}
     step.record(job, "held", comment, types="s")

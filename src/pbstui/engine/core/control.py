@@ -1,5 +1,6 @@
 """What users do to jobs: hold, release, delete, rerun, signal, and take nodes back."""
 
+import time
 from signal import Signals
 
 from pbstui.engine.core import (
@@ -19,11 +20,13 @@ from pbstui.engine.core.step import Step
 from pbstui.engine.core.targets import Target
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code
-from pbstui.model.job_attributes import JOB
+from pbstui.model.job_attributes import HOLDS, JOB
 from pbstui.model.jobid import JobId
 from pbstui.model.records import format_fields
 from pbstui.model.states import Exit, State, Substate
 from pbstui.protocol.agent import Signal
+
+_HELD_BY = "Job held by"
 
 
 def hold(step: Step, target: Target, types: str) -> None:
@@ -32,6 +35,8 @@ def hold(step: Step, target: Target, types: str) -> None:
     job, wanted = target.job, _hold_types(step, types)
     if placed := wanted - set(job.own_holds):
         _set_holds(job, placed | set(job.own_holds))
+        if not job.run and not str(job.attrs.get("comment", "")).startswith("job held"):
+            job.attrs["comment"] = f"{_HELD_BY} {step.actor.user} on {time.ctime(step.time)}"
         step.record(job, "held", f"hold {_letters(placed)} placed", types=_letters(placed))
         states.settle(step, job)
 
@@ -49,8 +54,11 @@ def release_holds(step: Step, target: Target, types: str) -> str:
             lifted.add("s")
         if lifted:
             _set_holds(job, set(job.own_holds) - lifted)
-            if "s" in lifted and not job.run and not job.progress:
+            was_by_hand = str(job.attrs.get("comment", "")).startswith(_HELD_BY)
+            if not (job.run or job.own_holds) and (was_by_hand or not job.progress):
                 job.attrs.pop("comment", None)
+                if job.progress and job.progress.begun:
+                    job.attrs["comment"] = runs.began_comment(int(job["stime"]))
             step.record(job, "released", f"hold {_letters(lifted)} lifted", types=_letters(lifted))
             states.settle(step, job)
     return _letters({hold for job in jobs for hold in job.holds})
@@ -148,6 +156,7 @@ def suspend(step: Step, job: Job, run: Run, substate: Substate, cause: str = "")
 
 def resume(step: Step, job: Job, run: Run) -> None:
     run.paused, run.suspended_at = run.paused + step.now - run.suspended_at, 0
+    run.suspended_for = ""
     states.enter(step, job, State.RUNNING, Substate.RUNNING)
     runs.claim(step, job, run)
     orders.update(step, job)
@@ -159,6 +168,7 @@ def preempt(step: Step, job: Job, how: str, by: str) -> None:
     assert job.run
     cause = f"to make room for {by}"
     if how == "S":
+        job.run.suspended_for = by
         suspend(step, job, job.run, Substate.AWAITING_RESUME, cause)
     elif how == "R":
         runs.end(step, job, job.run, Fate("requeue", Exit.RERUN, cause))
@@ -200,7 +210,7 @@ def _hold_types(step: Step, types: str) -> set[str]:
 
 
 def _letters(holds: set[str]) -> str:
-    return "".join(hold for hold in "uos" if hold in holds)
+    return "".join(hold for hold in HOLDS if hold in holds)
 
 
 def _set_holds(job: Job, holds: set[str]) -> None:

@@ -16,8 +16,9 @@ from pbstui.model.values import Kind
 
 def find_custom_resource(cluster: Cluster, name: str) -> CustomResource:
     if name not in cluster.custom_resources:
-        hint = f"{name} is built in" if name in BUILT_IN else ""
-        raise PbsError(Code.UNKNOWN_RESOURCE, hint=hint)
+        if name in BUILT_IN:
+            raise PbsError(Code.INVALID_REQUEST, hint=f"{name} is built in")
+        raise PbsError(Code.UNKNOWN_RESOURCE)
     return cluster.custom_resources[name]
 
 

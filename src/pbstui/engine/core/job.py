@@ -76,6 +76,7 @@ class Run(Struct, omit_defaults=True):
     launched: bool = False
     in_doubt: bool = False  # the primary was lost, so it may have launched unreported
     suspended_at: int = 0
+    suspended_for: str = ""  # the express job that it made way for
     paused: int = 0  # seconds spent suspended before that
     releases: list[Release] = []
     phases_recorded: int = 0
@@ -190,7 +191,7 @@ class Job(Struct, omit_defaults=True):
     def holds(self) -> str:
         """All its holds. Dependencies and held subjobs show as a system hold."""
         implied = self.awaits_others or (self.progress and self.progress.held)
-        return self.own_holds.rstrip("s") + "s" if implied else self.own_holds
+        return "s" + self.own_holds.lstrip("s") if implied else self.own_holds
 
     @property
     def is_active(self) -> bool:

@@ -76,6 +76,8 @@ def comment(cluster: Cluster, job: Job) -> str:
         if cause.startswith("too many failed attempts"):
             return f"Job Array Held, {cause} subjob {subjob}"
         return f"Job Array Held, with its subjob {subjob}: {cause}".removesuffix(": ")
+    if job.run and job.run.suspended_for and job.state is State.SUSPENDED:
+        return f"Not Running: Suspended to make room for {job.run.suspended_for}"
     if job.state is State.QUEUED:
         line = cluster.waiting.line_of(job.id)
         if line and line.verdict:

@@ -172,6 +172,8 @@ def _hook(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
     cluster = step.cluster
     if verb == "create" and name in cluster.hooks:
         raise PbsError(Code.HOOK, f"hook name '{name}' already registered, try another name")
+    if verb != "create" and name not in cluster.hooks:
+        raise PbsError(Code.HOOK, f"{name} does not exist!")
     hook = SiteHook(checked_name(name)) if verb == "create" else find_hook(cluster, name)
     if verb == "delete":
         del cluster.hooks[name]

@@ -6,7 +6,7 @@ from pbstui.engine.core import admission, arrays, ending, records, request, stat
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.objects import Queue
-from pbstui.engine.core.step import Step
+from pbstui.engine.core.step import Actor, Step
 from pbstui.engine.core.targets import Target
 from pbstui.model.attributes import Role
 from pbstui.model.errors import Code, PbsError
@@ -21,8 +21,13 @@ def movable(target: Target) -> Job:
     return target.job
 
 
+def destination_for(cluster: Cluster, actor: Actor, name: str) -> Queue:
+    is_forced = actor.role >= Role.MANAGER and name.partition("@")[0]
+    return cluster.queue(name) if is_forced else admission.open_queue(cluster, name)
+
+
 def move(step: Step, target: Target, destination: str) -> None:
-    job, queue = movable(target), admission.open_queue(step.cluster, destination)
+    job, queue = movable(target), destination_for(step.cluster, step.actor, destination)
     moved = _checked_entry(step, job, queue)
     if queue.routes:
         route_for(step.cluster, moved)
@@ -104,5 +109,6 @@ def transfer(step: Step, job: Job, moved: Job) -> None:
 
 def _checked_entry(step: Step, job: Job, queue: Queue) -> Job:
     moved = in_queue(step.cluster, job, queue)
-    admission.check_entry(step.cluster, moved, is_routed=step.actor.role >= Role.OPERATOR)
+    if step.actor.role < Role.MANAGER:  # who may put a job anywhere, as in PBS
+        admission.check_entry(step.cluster, moved, is_routed=step.actor.role >= Role.OPERATOR)
     return moved

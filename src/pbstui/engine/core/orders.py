@@ -69,11 +69,14 @@ def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
     cluster, run = step.cluster, _run(job)
     status, lines = job_status(cluster, job), node_file(run.chunks)
     chunks = by_host(run.chunks)
+    has_mem = any("mem" in chunk.wanted for chunk in run.chunks)
+    ceiling = {} if has_mem or "mem" not in job.resources else {"mem": job.resources["mem"]}
     return {
         host: Terms(
             status=status,
             node_file=lines,
-            share=added((s for c in chunks[host] for s in c.shares.values()), cluster.resources),
+            share=ceiling
+            | added((s for c in chunks[host] for s in c.shares.values()), cluster.resources),
             threads=int(chunks[host][0].wanted.get("ompthreads", chunks[host][0].ncpus)),
             kill_delay=int(cluster.queues[job.queue].attrs.get("kill_delay", DEFAULT_KILL_DELAY)),
             suspended=bool(run.suspended_at) and not run.fate,

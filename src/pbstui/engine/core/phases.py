@@ -5,6 +5,7 @@ from pbstui.engine.core.job import Job, Part, Run
 from pbstui.engine.core.records import Fields, Record
 from pbstui.engine.core.step import Step
 from pbstui.model.attributes import under
+from pbstui.model.durations import format_duration
 from pbstui.protocol.agent import Phase, Usage
 
 
@@ -40,6 +41,8 @@ def closing_records(step: Step, job: Job, run: Run, kind: str, status: int) -> l
     resources = step.cluster.resources
     totals = records.amounts("resources_used", usage.total(job, run, resources).values, resources)
     fields: Fields = {"end": step.now, "Exit_status": status, **totals}
+    if step.cluster.server["eligible_time_enable"] == "True":
+        fields["eligible_time"] = format_duration(job.eligible)
     if not run.releases:
         return [records.ran(job, resources, kind, {}, fields)]
     if _is_openpbs_form(step):

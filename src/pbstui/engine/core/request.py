@@ -36,8 +36,11 @@ def check_new(asked: Asked) -> None:
 def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[str, Value]:
     """`Resource_List.*` and `schedselect`. Values in `kept` stand in for the defaults."""
     resources = cluster.resources
-    # A job that does not say how long it runs, and has no default, may run as long as any.
-    ceilings = job_wide(_setting(cluster, queue, "resources_max"), resources)
+    # A job that names no walltime or mem, and has no default, gets the most that it may have.
+    maxima = _setting(cluster, queue, "resources_max")
+    ceilings = job_wide(maxima, resources)
+    if "mem" in maxima and queue.name not in cluster.reservations:
+        ceilings["mem"] = maxima["mem"]
     defaults = {**ceilings, **_setting(cluster, queue, "resources_default"), **kept}
     if "min_walltime" in asked:
         defaults.pop("walltime", None)
@@ -45,6 +48,8 @@ def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[st
             defaults.setdefault("max_walltime", ceilings["walltime"])
     if any(_makes_chunks(name, resources) for name in asked):
         defaults.pop("select", None)
+    # Chunks are not given a default mem, but the job as a whole is held to it.
+    whole = {"mem": defaults["mem"]} if "mem" in defaults else {}
     if "select" in asked or "select" in defaults:
         defaults = {name: v for name, v in defaults.items() if not _makes_chunks(name, resources)}
     wanted = {**defaults, **asked}
@@ -71,7 +76,10 @@ def derive(cluster: Cluster, queue: Queue, asked: Asked, kept: Asked) -> dict[st
     ]
     terms = _once_only(terms, resources)
     totals = select_totals(terms, resources)
-    return {**prefixed("Resource_List", wanted | totals), "schedselect": format_select(terms)}
+    return {
+        **prefixed("Resource_List", whole | wanted | totals),
+        "schedselect": format_select(terms),
+    }
 
 
 def with_resources(attrs: dict[str, Value], derived: dict[str, Value]) -> dict[str, Value]:
@@ -158,6 +166,9 @@ def _from_nodes(
         if resource.in_chunk:
             for term in terms:
                 term.resources.setdefault(name, value)
+    for _, wanted in terms:
+        if "mpiprocs" in wanted:
+            wanted["mpiprocs"] = wanted.pop("mpiprocs")  # PBS writes it last
     terms = [Term(chunks, {"ncpus": 1} | wanted) for chunks, wanted in terms]
     return terms, f"scatter:{sharing}".rstrip(":")
 

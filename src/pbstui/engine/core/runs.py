@@ -35,19 +35,18 @@ def start(step: Step, job: Job, chunks: list[Chunk], sharing: str, walltime: flo
     chunks = cluster.ledger.with_slots(chunks)
     job.runs += 1
     run = job.run = Run(job.runs, chunks, sharing, {host: Part() for host in hosts_of(chunks)})
-    when = time.strftime("%a %b %d at %H:%M", time.localtime(step.time))
     job.attrs |= {
         "run_count": job.run_count + 1,
         "stime": step.now,
         "exec_host": exec_host(chunks),
         "exec_vnode": exec_vnode(chunks),
-        "comment": f"Job run at {when} on {exec_vnode(chunks)}",
+        "comment": f"Job run at {_when(step.now)} on {exec_vnode(chunks)}",
     }
     job.attrs.setdefault("etime", step.now)
     cluster.rests.pop(job.id, None)
     states.enter(step, job, State.RUNNING, Substate.STARTING)
     if job.index is not None:
-        _begin_array(step, cluster.array_of(job), when)
+        _begin_array(step, cluster.array_of(job))
     occupy(step, job, run)
     staging.expect(job, run)
     # Sisters go first, so that the script finds them ready.
@@ -212,13 +211,21 @@ def advance(step: Step, job: Job, run: Run) -> None:
         conclude(step, job, run)
 
 
-def _begin_array(step: Step, array: Job, when: str) -> None:
+def began_comment(start: int) -> str:
+    return f"Job Array Began at {_when(start)}"
+
+
+def _when(moment: int) -> str:
+    return time.strftime("%a %b %d at %H:%M", time.localtime(moment))
+
+
+def _begin_array(step: Step, array: Job) -> None:
     assert array.progress
     step.cluster.rests.pop(array.id, None)
     array.progress.served_at = step.cluster.waiting.eligible_time(array, step.now)
     if not array.progress.begun:
         array.progress.begun = True
-        array.attrs |= {"stime": step.now, "comment": f"Job Array Began at {when}"}
+        array.attrs |= {"stime": step.now, "comment": began_comment(step.now)}
         states.settle(step, array)
         step.record(array, "note", "began", records.started(array, step.cluster.resources))
         mail.begun(step, array)

@@ -71,7 +71,11 @@ def _short_of_hosts(found: int, hosts: int, need: Need, never: bool) -> Reason |
     wanted = sum(chunk.count for chunk in need.chunks) if is_scattered else 1
     if found >= wanted:
         return None
-    details = (f"It needs {wanted} of the {hosts} hosts; {found} could take a job.",)
+    details = (
+        f"It needs {wanted} of the {hosts} hosts. {hosts - found} are full, down or offline.",
+    )
+    if never:
+        details = (f"It needs {wanted} hosts, and there are {found}.",)
     text = f"Not enough {'total' if never else 'free'} nodes available"
     return Reason("nodes", text, details=details)
 

@@ -20,7 +20,9 @@ _PREVIEW = 50
 def why(cluster: Cluster, job: Job) -> Reason:
     if job.substate is Substate.AWAITING_RESUME:
         details = ("It goes on as soon as its own vnodes have room again.",)
-        return Reason("suspended", "Waiting to be resumed", details=details)
+        rival = job.run.suspended_for if job.run else ""
+        text = f"Suspended to make room for {rival}" if rival else "Waiting to be resumed"
+        return Reason("suspended", text, details=details)
     if job.state is State.SUSPENDED:
         return Reason("suspended", "Suspended", details=(f"qsig -s resume {job.id} resumes it.",))
     if job.run or job.state is State.FINISHED or (job.progress and not _has_waiting(cluster, job)):

@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import chain
 
 from pbstui.engine.core import (
-    admission,
     alteration,
     arrays,
     control,
@@ -68,7 +67,7 @@ async def alter(
 async def move(call: Call, job: str, queue: str) -> None:
     cluster = call.cluster
     subject = moves.movable(call.target(job))
-    queue = admission.open_queue(cluster, queue).name
+    queue = moves.destination_for(cluster, call.actor, queue).name
     added = Alteration({})
     if hooks_for(cluster, "movejob"):
         event = server_event(cluster, "movejob", call.actor)

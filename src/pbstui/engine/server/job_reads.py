@@ -225,6 +225,7 @@ async def _all(call: Call, finished: bool) -> AsyncIterator[list[Job]]:
             yield [live.get(job.id, job) for job in page]
         return
     whole = [job for job in live.values() if job.index is None]
+    whole.sort(key=lambda job: int(job.attrs["queue_rank"]))
     for start in range(0, len(whole), PAGE):
         yield [job for job in whole[start : start + PAGE] if job.id in live]
         await asyncio.sleep(0)
