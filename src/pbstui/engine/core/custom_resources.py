@@ -47,6 +47,7 @@ def manage_resource(step: Step, verb: Verb, name: str, changes: Sequence[Change]
     else:
         define(cluster, new)
         step.save_object(new)
+    step.rearrange()
     configure_agents(step)
 
 

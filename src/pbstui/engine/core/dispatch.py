@@ -69,7 +69,7 @@ def conclude(step: Step, offer: Offer, outcomes: list[HookOutcome]) -> PbsError 
 
 
 def _apply_edits(step: Step, job: Job, outcomes: list[HookOutcome]) -> PbsError | None:
-    for outcome in outcomes:
+    for outcome in (outcome for outcome in outcomes if job.id in outcome["jobs"]):
         hook = step.via(f"hook {outcome['hook']}")
         try:
             alteration = hook_results.alteration_from(step.cluster, [outcome], job.id)

@@ -11,6 +11,10 @@ from pbstui.protocol.hooks import Hook, HookEvent
 
 def hooks_for(cluster: Cluster, *events: str) -> list[Hook]:
     """The enabled hooks that have one of the events, in running order."""
+    return cluster.memo.get(("hooks", events), lambda: _hooks_for(cluster, events))
+
+
+def _hooks_for(cluster: Cluster, events: tuple[str, ...]) -> list[Hook]:
     hooks = [
         Hook(
             name=hook.name,
@@ -53,4 +57,5 @@ def configure_agents(step: Step, hosts: list[str] | None = None) -> None:
 
 
 def _resource_kinds(cluster: Cluster) -> dict[str, str]:
-    return {name: resource.kind.value for name, resource in cluster.resources.items()}
+    resources = cluster.resources.items()
+    return cluster.memo.get("kinds", lambda: {name: each.kind.value for name, each in resources})

@@ -67,7 +67,7 @@ class Claim:
     exclusive: list[str]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Booking:
     """Vnodes that are spoken for between two times, by a reservation or a waiting job."""
 

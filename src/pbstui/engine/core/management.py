@@ -187,6 +187,7 @@ def _hook(step: Step, verb: Verb, name: str, changes: Sequence[Change]) -> None:
 
 
 def _hooks_changed(step: Step) -> None:
+    step.rearrange()
     configure_agents(step)
     for job_id, rest in step.cluster.rests.items():
         rest.until = rest.rejections = 0

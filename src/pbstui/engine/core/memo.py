@@ -18,5 +18,8 @@ class Memo:
             self._results[key] = work_out()
         return cast(_T, self._results[key])
 
+    def put(self, key: Hashable, result: object) -> None:
+        self._results[key] = result
+
     def clear(self) -> None:
         self._results.clear()

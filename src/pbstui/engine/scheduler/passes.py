@@ -11,10 +11,12 @@ from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.ledger import Booking
 from pbstui.engine.core.objects import Reservation
-from pbstui.engine.core.waiting import Demand, Line, Reason, Ticket
+from pbstui.engine.core.waiting import Line, Reason, Ticket
 from pbstui.engine.scheduler.planner import FOR_WANT_OF_ROOM, Placement, Planner
 from pbstui.engine.scheduler.preemption import is_express, victims
+from pbstui.engine.scheduler.recall import recall
 from pbstui.engine.scheduler.reserving import room_for
+from pbstui.engine.scheduler.shapes import shape_of
 from pbstui.model.errors import PbsError
 from pbstui.model.states import Substate
 from pbstui.model.values import Kind
@@ -114,7 +116,8 @@ class _Pass:
         self.promises: dict[str, Booking] = {}
         self.places_left = int(cluster.server["backfill_depth"])
         self.tries_left = _ESTIMATES_TRIED
-        self.is_rough = False
+        self.findings = recall(cluster, now)
+        self.is_rough = bool(self.findings.full)
 
     def run(self) -> Iterator[Decision]:
         cluster = self.cluster
@@ -126,7 +129,12 @@ class _Pass:
         express = {name for name in cluster.queues if is_express(cluster, name)}
         yield from self._serve([line for line in lines if line.demand.queue in express])
         yield from self._resume()
-        yield from self._serve([line for line in lines if line.demand.queue not in express])
+        for booking, (_, is_promise) in self.findings.bookings.items():
+            self._book(booking, is_promise)
+        known = set[Line]().union(*self.findings.full.values())
+        ordinary = (line for line in lines if line.demand.queue not in express)
+        yield from self._serve([line for line in ordinary if line not in known])
+        self.findings.is_complete = True
         yield Promise(self.promises, self.is_rough)
 
     def _serve(self, lines: list[Line]) -> Iterator[Decision]:
@@ -192,25 +200,31 @@ class _Pass:
                     yield Preempt(victim, how, job)
             self.planner.look_again()
             return True
-        is_promised = self._protect(job, demand, place)
+        if place.is_ordinary and found.kind in ("resource", "nodes"):
+            self.findings.full.setdefault(shape_of(self.cluster, demand), set()).add(line)
+        is_promised = self._protect(job, line, place)
         yield Wait(line, found)
         return is_promised and self.places_left > 0
 
-    def _protect(self, job: Job, demand: Demand, place: Turn) -> bool:
+    def _protect(self, job: Job, line: Line, place: Turn) -> bool:
         """Book the job's start, so that nothing that comes after it in this pass can delay it."""
         if (self.places_left <= 0 and place.is_ordinary) or not self.tries_left:
             return False
-        booking = self.planner.earliest(job.id, demand)
-        if booking:
-            self.promises[job.id] = booking
-        elif place.starved:
-            booking = self.planner.drain(job.id, demand)
-        if booking:
-            self.planner.calendar.book(booking)
-            self.places_left -= 1
+        promise = self.planner.earliest(job.id, line.demand)
+        if booking := promise or (
+            self.planner.drain(job.id, line.demand) if place.starved else None
+        ):
+            self._book(booking, bool(promise))
+            self.findings.bookings[booking] = line, bool(promise)
         else:
             self.tries_left -= 1
-        return job.id in self.promises
+        return bool(promise)
+
+    def _book(self, booking: Booking, is_promise: bool) -> None:
+        self.planner.calendar.book(booking)
+        self.places_left -= 1
+        if is_promise:
+            self.promises[booking.name] = booking
 
     def _route(self, line: Line, job: Job) -> Generator[Decision, None, bool]:
         queue = self.cluster.queues[job.queue]
