@@ -23,13 +23,12 @@ def dispatch(
     and return the offer, which `conclude` takes with their outcomes."""
     if job.progress:
         job = arrays.bear(step, job, job.progress.unborn.first)
+    chunks = step.cluster.ledger.with_slots(chunks)
     if not hooks_for(step.cluster, "runjob"):
         runs.start(step, job, chunks, sharing, walltime)
         return None
-    offer = step.cluster.offers[job.id] = Offer(
-        job, step.cluster.ledger.with_slots(chunks), sharing, walltime
-    )
-    step.assign(job, offer.chunks, sharing)
+    offer = step.cluster.offers[job.id] = Offer(job, chunks, sharing, walltime)
+    step.assign(job, chunks, sharing)
     step.save(job)
     states.file(step, job)
     return offer
@@ -50,12 +49,12 @@ def conclude(step: Step, offer: Offer, outcomes: list[HookOutcome]) -> PbsError 
         hook_results.note(step, outcome, cluster.name, job.id, quiet=is_repeat)
     if cluster.offers.get(job.id) is not offer:
         return PbsError(Code.BAD_STATE, hint="the job changed while the runjob hooks ran")
-    states.settle(step, job)
     was, state = dict(job.attrs), job.state
     if not any(outcome["verdict"] == "error" for outcome in outcomes):
         error = _apply_edits(step, job, outcomes) or error
     if error:
-        was_changed = job.attrs != was
+        states.settle(step, job)
+        was_changed = job.attrs | {"mtime": 0} != was | {"mtime": 0}
         if job.attrs.get("comment") == was.get("comment"):  # or else the hook has set its own
             job.attrs["comment"] = f"Not Running: PBS Error: {error.message}"
         _rest(step, job, error.message, was_changed)
@@ -63,7 +62,9 @@ def conclude(step: Step, offer: Offer, outcomes: list[HookOutcome]) -> PbsError 
     is_usable = all(cluster.ledger.stocks[name].usable for name in vnodes_of(offer.chunks))
     is_held = job.index is not None and cluster.array_of(job).own_holds
     if is_held or job.state is not state or not is_usable:
+        states.settle(step, job)
         return PbsError(Code.BAD_STATE, hint="the job or its nodes changed while the hooks ran")
+    cluster.offers.pop(job.id, None)  # its vnodes pass straight to the run
     runs.start(step, job, offer.chunks, offer.sharing, offer.walltime)
     return None
 

@@ -113,13 +113,16 @@ class Ledger:
 
     def assign(self, job_id: str, chunks: list[Chunk], sharing: str = "") -> set[str]:
         """Make these chunks all that the job holds. Returns the vnodes that this touches."""
+        claim = Claim(chunks, self.exclusive_vnodes(chunks, sharing))
         touched: set[str] = set()
+        if self.claims.get(job_id) == claim:
+            return touched
         if old := self.claims.pop(job_id, None):
             touched |= self._book(job_id, old, -1)
             self.returns += 1
             self.last_return.update((chunk.host, self.returns) for chunk in old.chunks)
         if chunks:
-            claim = self.claims[job_id] = Claim(chunks, self.exclusive_vnodes(chunks, sharing))
+            self.claims[job_id] = claim
             touched |= self._book(job_id, claim, 1)
         return touched
 

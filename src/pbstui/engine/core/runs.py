@@ -32,7 +32,6 @@ def start(step: Step, job: Job, chunks: list[Chunk], sharing: str, walltime: flo
     cluster = step.cluster
     if walltime:
         job.attrs["Resource_List.walltime"] = Kind.DURATION.from_amount(walltime)
-    chunks = cluster.ledger.with_slots(chunks)
     job.runs += 1
     run = job.run = Run(job.runs, chunks, sharing, {host: Part() for host in hosts_of(chunks)})
     job.attrs |= {

@@ -199,9 +199,9 @@ class Step:
 
     def assign(self, job: Job, chunks: list[Chunk], sharing: str = "") -> None:
         """Make these chunks all that the job holds."""
-        gives_back = job.id in self.cluster.ledger.claims
-        self.changes.shown_vnodes |= self.cluster.ledger.assign(job.id, chunks, sharing)
-        self.cluster.needs_pass |= gives_back
+        ledger, returns = self.cluster.ledger, self.cluster.ledger.returns
+        self.changes.shown_vnodes |= ledger.assign(job.id, chunks, sharing)
+        self.cluster.needs_pass |= ledger.returns > returns
 
     def reschedule(self) -> None:
         self.cluster.needs_pass = True
