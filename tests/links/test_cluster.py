@@ -86,6 +86,17 @@ def test_a_job_ends_while_its_link_is_down(sshd, site):
     assert not site.node("far1").get("comment")
 
 
+def test_a_hook_reaches_a_node_that_was_down_when_it_was_made(sshd, site):
+    assert add(site, sshd, "far1").returncode == 0
+    sshd.stop()
+    until(lambda: "down" in site.node("far1")["state"])
+    site.hook("mark", "execjob_launch", 'import pbs\npbs.event().env["MARK"] = "hooked"\n')
+    job = site.submit("echo $MARK", {"select": "1:host=far1"}, Output_Path="out")
+    sshd.start()
+    site.finished(job)
+    assert (site.work / "out").read_text() == "hooked\n"
+
+
 def test_a_job_outlives_its_link_and_the_engine(sshd, site):
     assert add(site, sshd, "far1", "far2").returncode == 0
     job = site.qsub(*TWO_NODES, script=WAIT)

@@ -20,7 +20,7 @@ SHARED_OPTIONS = (
     Option("-k o|e|oe|n", "Leave output or errors on the node; with d, write to their paths live"),
     Option("-l resource_list", "Resources, such as select=2:ncpus=4,walltime=1:00:00"),
     Option("-m a|b|e|j|n", "Mail on abort, begin or end; j for subjobs too; n for never"),
-    Option("-M user_list", "Who gets the mail, such as ann@example.org,bob"),
+    Option("-M user_list", "Who gets the mail, such as user1@example.org,user2"),
     Option("-N name", "Job name"),
     Option("-o path", "File or folder for standard output"),
     Option("-p priority", "From -1024 to 1023; higher starts first"),

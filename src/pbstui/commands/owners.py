@@ -1,4 +1,4 @@
-"""The user lists of `qstat -u` and `qselect -u`: `ann,bob@*.example.org`."""
+"""The user lists of `qstat -u` and `qselect -u`: `user1,user2@*.example.org`."""
 
 from __future__ import annotations
 

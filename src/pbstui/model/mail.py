@@ -21,7 +21,7 @@ def mail_points(value: Value) -> Value:
 
 def address(value: Value) -> Value:
     if not _ADDRESS.fullmatch(str(value)):
-        raise ValueError(f"expected an address such as ann or ann@example.org, not '{value}'")
+        raise ValueError(f"expected an address such as user1 or user1@example.org, not '{value}'")
     return value
 
 

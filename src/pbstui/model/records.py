@@ -1,4 +1,4 @@
-"""Lines of the accounting log: `12/31/2026 01:27:22;E;12.head;user=ann Exit_status=0`."""
+"""Lines of the accounting log: `12/31/2026 01:27:22;E;12.head;user=user1 Exit_status=0`."""
 
 from __future__ import annotations
 

@@ -37,7 +37,6 @@ class Substate(IntEnum):
 class Exit(IntEnum):
     """The negative exit statuses, which come from PBS and not from the job."""
 
-    START_FAILED = -1
     START_RETRY = -3
     NODE_RESTARTED = -4
     BAD_USER = -10

@@ -62,7 +62,7 @@ def _message(row: LoggedRecord) -> Part:
 class AccountingScreen(Browser[LoggedRecord]):
     KEYS = "accounting"
     TAB = "Accounting"
-    EXAMPLE = "text  type:E,a  job:12  user:ann  day:2030-12-24"
+    EXAMPLE = "text  type:E,a  job:12  user:user1  day:2030-12-24"
     POLL = 0.5
 
     def __init__(self) -> None:

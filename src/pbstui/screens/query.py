@@ -1,4 +1,4 @@
-"""The filter of a list: `sim user:ann state:Q,H -queue:debug`."""
+"""The filter of a list: `sim user:user1 state:Q,H -queue:debug`."""
 
 from __future__ import annotations
 

@@ -54,7 +54,7 @@ _WINDOW = ("reserve_start", "reserve_duration", "reserve_end")
 class ReservationsScreen(Browser[Reservation]):
     KEYS = "reservations"
     TAB = "Reservations"
-    EXAMPLE = "text  user:ann  state:running  node:n3"
+    EXAMPLE = "text  user:user1  state:running  node:n3"
     POLL = 1
 
     def __init__(self) -> None:

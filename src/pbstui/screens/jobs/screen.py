@@ -27,7 +27,7 @@ _FRESH = 1.5  # seconds for which a row is tinted after its state has changed
 
 class JobsScreen(Browser[Job]):
     KEYS = "jobs"
-    EXAMPLE = "text  user:ann  state:Q,H  queue:workq  node:n3  -name:test*"
+    EXAMPLE = "text  user:user1  state:Q,H  queue:workq  node:n3  -name:test*"
 
     def __init__(self) -> None:
         super().__init__(job_columns(lambda: self.cluster.now(), self._is_expanded), FIELDS)
