@@ -97,6 +97,19 @@ def test_a_hook_reaches_a_node_that_was_down_when_it_was_made(sshd, site):
     assert (site.work / "out").read_text() == "hooked\n"
 
 
+def test_output_for_a_node_waits_until_that_has_connected_after_a_restart(sshd, site):
+    assert add(site, sshd, "far1").returncode == 0
+    script = "until [ -e go ]; do sleep 0.05; done; echo late; touch done"
+    job = site.submit(script, {"select": "1:host=n1"}, Output_Path=f"far1:{site.work}/out")
+    site.running(job)
+    site.stop()
+    (site.work / "go").touch()
+    until((site.work / "done").exists)
+    site.start()
+    site.finished(job)
+    assert (site.work / "out").read_text() == "late\n"
+
+
 def test_a_job_outlives_its_link_and_the_engine(sshd, site):
     assert add(site, sshd, "far1", "far2").returncode == 0
     job = site.qsub(*TWO_NODES, script=WAIT)

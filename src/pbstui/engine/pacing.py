@@ -62,7 +62,7 @@ async def _let_nodes_connect(engine: Engine) -> None:
     contacts = engine.cluster.contacts.values()
     with suppress(TimeoutError):
         async with asyncio.timeout(_ROLL_CALL):
-            while any(each.down_since is not None and not each.cause for each in contacts):
+            while any(each.is_untried for each in contacts):
                 engine.stepped.clear()
                 await engine.stepped.wait()
 

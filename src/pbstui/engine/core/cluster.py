@@ -61,8 +61,14 @@ class Contact:
 
     down_since: float | None
     cause: str = ""
+    awaited_by: set[str] = field(default_factory=set)  # jobs whose output goes there
     load: Usage = field(default_factory=dict)
     trouble: str = ""  # why the agent takes no new run
+
+    @property
+    def is_untried(self) -> bool:
+        """Whether the first attempt to connect has yet to end, as just after a start."""
+        return self.down_since is not None and not self.cause
 
 
 @dataclass

@@ -35,6 +35,7 @@ def disconnected(step: Step, host: Host, cause: str) -> None:
         contact.down_since = step.time
         _state_changed(step, host)
         check_silence(step, host)
+    _send_awaited_output(step, host)
 
 
 def check_silence(step: Step, host: Host) -> None:
@@ -89,6 +90,7 @@ def _ready(step: Step, host: Host, ready: Ready) -> None:
             _repeat_orders(step, job, run, host.name, is_known)
     for report in ready["reports"]:
         runs.report(step, host.name, report)
+    _send_awaited_output(step, host)
 
 
 def _repeat_orders(step: Step, job: Job, run: Run, host: str, is_known: bool) -> None:
@@ -119,6 +121,15 @@ def _notice(step: Step, host: Host, notice: Notice) -> None:
         hook_results.note(step, outcome, host.name, notice["job"] if notice["job"] in own else "")
         hook_results.apply(step, outcome, host.name)
     step.send(host.name, Acknowledge(op="acknowledge", serial=notice["serial"]))
+
+
+def _send_awaited_output(step: Step, host: Host) -> None:
+    waiting = step.cluster.contacts[host.name].awaited_by
+    for job in filter(None, map(step.cluster.jobs.get, sorted(waiting))):
+        if job.run and job.substate is Substate.STAGING_OUT:
+            output.send(step, job, job.run)
+            runs.advance(step, job, job.run)
+    waiting.clear()
 
 
 def _state_changed(step: Step, host: Host) -> None:

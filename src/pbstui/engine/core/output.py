@@ -79,6 +79,8 @@ def send(step: Step, job: Job, run: Run) -> None:
             note_result(
                 step, job, run, stream, ""
             )  # beside a direct file, only remarks are spooled
+        elif (contact := step.cluster.contacts.get(host or "")) and contact.is_untried:
+            contact.awaited_by.add(job.id)
         elif host is not None and not step.cluster.is_up(host):
             note_result(step, job, run, stream, f"{host} is not a node that is up")
         else:
