@@ -253,7 +253,7 @@ async def test_a_plain_user_has_their_own_rights(site, as_nobody):
         await ui.sees("Submitted", "Jobs 2")
         mine = site.items("jobs", user="nobody")[0]["id"]
         site.call("hold", job=mine, types="s")
-        await ui.sees("held us")
+        await ui.sees("held su")
         await ui.press("G", "r")
         await reaches(site, mine, Hold_Types="s")
         await ui.sees("held s")

@@ -26,6 +26,7 @@ from pbstui.screens.widgets.words import (
     gauge,
     heading,
     pairs,
+    paragraphs,
     size,
     some,
     text,
@@ -175,7 +176,7 @@ class ReleaseScreen(JobView):
                 else ""
             )
             step += self.suggest("release.pick", "pick the node at the cursor")
-            return [heading("Nothing is picked", width), text(step, style=MUTED)]
+            return [heading("Nothing is picked", width), *paragraphs(step, width, MUTED)]
         rows: list[tuple[str, Part]] = [
             ("gives up", _total([vnode for vnode in self._vnodes if vnode.name in self._picked])),
             ("keeps", _total([vnode for vnode in self._vnodes if vnode.name not in self._picked])),
