@@ -256,7 +256,7 @@ async def test_a_plain_user_has_their_own_rights(site, as_nobody):
         await ui.sees("held su")
         await ui.press("G", "r")
         await reaches(site, mine, Hold_Types="s")
-        await ui.sees("held s")
+        await ui.sees("held s", absent=["held su"])
         await ui.press("r")
         await ui.sees("only a manager may")
     assert site.job(others)["job_state"] == "H"

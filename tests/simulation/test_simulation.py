@@ -4,7 +4,7 @@ from pbstui.engine.core import contact, orders, runs
 from tests.simulation.world import World
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(30), 1984])
 def test_every_job_ends_and_no_invariant_breaks(seed):
     world = World(seed)
     world.run()

@@ -22,7 +22,9 @@ def movable(target: Target) -> Job:
 
 
 def destination_for(cluster: Cluster, actor: Actor, name: str) -> Queue:
-    is_forced = actor.role >= Role.MANAGER and name.partition("@")[0]
+    """A manager may use a disabled queue, but not that of a reservation which is over."""
+    bare = name.partition("@")[0]
+    is_forced = actor.role >= Role.MANAGER and bare and bare not in cluster.reservations
     return cluster.queue(name) if is_forced else admission.open_queue(cluster, name)
 
 
