@@ -27,13 +27,16 @@ echo o >/proc/sysrq-trigger; sleep 60
 
 
 def test_the_kernel_holds_a_job_to_its_memory(scratch):
-    require(shutil.which("linux.uml"), "needs Debian's user-mode-linux")
+    require(all(map(shutil.which, ("linux.uml", "gcc"))), "needs gcc and Debian's user-mode-linux")
+    source, library = Path(__file__).with_name("whole_registers.c"), scratch / "registers.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source], check=True)
     root, init = Path(__file__).parents[2], scratch / "init"
     init.write_text(INIT.format(root=shlex.quote(str(root)), python=shlex.quote(sys.executable)))
     init.chmod(0o755)
     options = ["mem=512M", "rootfstype=hostfs", "ro", "quiet", "con=null", "con0=null,fd:1"]
     console = subprocess.check_output(
         ["linux.uml", *options, f"init={init}", f"uml_dir={scratch}"],
+        env={**os.environ, "LD_PRELOAD": str(library)},
         input="",
         text=True,
         stderr=subprocess.STDOUT,
