@@ -2,6 +2,8 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 SETUP = """\
 create resource scratch type=size, flag=nh  # a comment
 c q short,long queue_type=e; active queue short,long
@@ -80,3 +82,22 @@ def test_a_terminal_gets_a_prompt(site):
     os.close(terminal)
     os.close(other_end)
     assert done.stdout == "Qmgr: Qmgr: Server head\n    default_queue = workq\n\nQmgr: "
+
+
+@pytest.mark.parametrize(
+    "encoded",
+    ["cGFzcyAj\n", "cGFz\ncyAj\n", "cGF\r\nzcyAj\r\n", "cGE=\ncw==\ncyAj\n"],
+    ids=["whole", "wrapped", "wrapped anywhere", "in padded pieces, as OpenPBS prints it"],
+)
+def test_base64_is_read_however_it_is_cut(site, encoded):
+    site.ok("qmgr", stdin=f"c h a\ni h a application/x-python base64 -\n{encoded}\n")
+    assert site.call("hook", name="a")["source"] == "pass #"
+
+
+def test_a_dump_may_lack_the_empty_line_after_base64(site):
+    imports = "import hook a application/x-{} base64 -\n"
+    source, config = imports.format("python") + "cGFzcyAj\n", imports.format("config") + "e30K\n"
+    site.ok("qmgr", stdin=f"create hook a\n{source}{config}#\ncreate hook b\n")
+    hook = site.call("hook", name="a")
+    assert (hook["source"], hook["config"]) == ("pass #", "{}\n")
+    assert len(site.items("list", kind="hook")) == 2

@@ -10,7 +10,7 @@ from pbstui.commands.destination import check_server
 from pbstui.commands.options import Arguments, Option, Syntax
 from pbstui.commands.program import CommandError, advise, complain, run
 from pbstui.commands.qmgr_grammar import GrammarError, parse, statements
-from pbstui.commands.qmgr_hooks import read_import
+from pbstui.commands.qmgr_hooks import read_import, with_ended_imports
 from pbstui.commands.qmgr_session import Session
 from pbstui.model.text import printable
 from pbstui.protocol.client import Client
@@ -58,7 +58,10 @@ def _manage(arguments: Arguments) -> int:
 
     prompts = sys.stdin.isatty() and "c" not in arguments
     stdin = _prompted() if prompts else _piped()
-    source = iter("\n".join(arguments.values("c")).split("\n")) if "c" in arguments else stdin
+    if "c" in arguments:
+        source = iter("\n".join(arguments.values("c")).split("\n"))
+    else:
+        source = stdin = with_ended_imports(stdin)
     status = 0
     with contextlib.ExitStack() as stack:
         session = None
@@ -94,8 +97,7 @@ def _manage(arguments: Arguments) -> int:
 
 
 def _piped() -> Iterator[str]:
-    for line in sys.stdin.buffer:
-        yield line.decode(errors="surrogateescape")
+    return (line.decode(errors="surrogateescape") for line in sys.stdin.buffer)
 
 
 def _prompted() -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import binascii
 import os
+import re
 import sys
 from collections.abc import Iterator
 from itertools import takewhile
@@ -16,6 +17,17 @@ from pbstui.protocol.client import Client
 _PARTS = {"application/x-python": "source", "application/x-config": "config"}
 _STANDARD_STREAM = ("", "-")
 _MAX_FILE = 8 * 1024 * 1024
+
+
+def with_ended_imports(lines: Iterator[str]) -> Iterator[str]:
+    """A dump's lines, with the empty one that OpenPBS leaves out after some files' base64."""
+    in_base64 = False
+    for line in lines:
+        if in_base64 and line.startswith(("import hook ", "#")):
+            yield "\n"
+        yield line
+        is_data = in_base64 and re.fullmatch(r"[\w+/=]+\s*", line)
+        in_base64 = bool(is_data or re.match(r"import hook \S+ \S+ base64 -", line))
 
 
 def read_import(words: tuple[str, ...], stdin: Iterator[str]) -> bytes:
@@ -40,7 +52,7 @@ def import_hook(engine: Client, name: str, words: tuple[str, ...], data: bytes) 
         raise PbsError(Code.HOOK, f"a hook's file holds at most {_MAX_FILE >> 20} MiB")
     if encoding == "base64":
         try:
-            data = base64.b64decode(b"".join(data.split()), validate=True)
+            data = decode_base64(data)
         except binascii.Error as error:
             raise PbsError(Code.HOOK, "the input is not base64", hint=str(error)) from None
     text = data.decode("utf-8-sig", "surrogateescape")
@@ -76,6 +88,12 @@ def dump_contents(engine: Client, name: str) -> Iterator[str]:
         if hook[part]:
             yield base64.b64encode(_bytes(hook[part])).decode()
         yield ""
+
+
+def decode_base64(text: bytes) -> bytes:
+    """PBS encodes a file a piece at a time, so padding may stand anywhere."""
+    pieces = re.split(rb"(?<==)(?!=)", b"".join(text.split()))
+    return b"".join(base64.b64decode(piece, validate=True) for piece in pieces)
 
 
 def _part(words: tuple[str, ...]) -> str:
