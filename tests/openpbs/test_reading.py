@@ -100,4 +100,4 @@ def test_damage_to_one_job_leaves_the_others_and_can_be_drawn(data):
 
 def test_a_slow_or_failing_server_is_asked_less_often():
     assert [pause_after(seconds, 0) for seconds in (0.1, 10, 1000)] == [2, 40, 300]
-    assert [pause_after(0.1, failures) for failures in (1, 2, 5000)] == [4, 8, 60]
+    assert [pause_after(0.1, failures) for failures in (1, 2, 5000)] == [4, 8, 16]

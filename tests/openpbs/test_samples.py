@@ -6,9 +6,11 @@ import pytest
 
 from pbstui.cluster import operations
 from pbstui.cluster.interface import UnreachableError
+from pbstui.cluster.live import Identity
 from pbstui.cluster.openpbs import poller
 from pbstui.cluster.openpbs.backend import OpenPbsCluster
 from pbstui.cluster.openpbs.machine import Machine, ThisMachine
+from pbstui.model.attributes import Role
 from pbstui.model.errors import PbsError
 from tests.openpbs.sampled import LIST_JOBS, listing, sample
 from tests.support import eventually
@@ -22,7 +24,8 @@ async def polls(pbs, count):
 
 
 async def test_each_screen_works_or_says_why_not(pbs):
-    pbs.reply("qmgr -c print hook", "import hook meter application/x-python base64 -\ncGFzcw==\n\n")
+    pieces = "cGE=\ncw==\ncw==\n"  # each with its own padding
+    pbs.reply("qmgr -c print hook", f"import hook meter application/x-python base64 -\n{pieces}\n")
     async with pbs.console() as ui:
         await ui.sees(*NAMES, "s old", "1 held subjob", "held dep")
         await ui.filter("wide")
@@ -56,6 +59,18 @@ async def test_a_held_subjob_is_released_through_its_array(pbs):
         await ui.press("down", "down", "r", "enter")
         await ui.sees("Released 10424[].head")
     assert [call for call in pbs.calls if "qrls" in call] == ["qrls -h s 10424[].head"]
+
+
+async def test_a_held_subjob_is_found_once_a_restart_has_lost_the_comments(pbs):
+    family = {id: job | {"comment": ""} for id, job in pbs.jobs.items() if id[:5] == "10424"}
+    pbs.reply(LIST_JOBS, listing({"10424[].head": family["10424[].head"]}))
+    pbs.reply(f"{LIST_JOBS} -t 10424[].head", listing(family))
+    async with pbs.console() as ui:
+        await polls(pbs, 3)
+        await ui.sees("1 held subjob")
+        assert len([call for call in pbs.calls if " -t" in call]) == 1
+        await ui.press("enter")
+        await ui.sees("no cause is known")
 
 
 async def test_the_timeline_shows_alters_and_phases(pbs):
@@ -113,6 +128,34 @@ async def test_jobs_that_end_are_looked_up_one_by_one(pbs):
         await ui.sees("exit 5", "exit 7", absent=["sweep", "after"])
 
 
+async def test_an_aborted_job_is_not_taken_for_one_that_ran(pbs):
+    aborted = {"10428.head": pbs.jobs["10428.head"] | {"job_state": "F", "substate": 92}}
+    pbs.reply(LIST_JOBS, listing({}))
+    for options in ("-x", "10428.head"):
+        pbs.reply(f"{LIST_JOBS} {options}", listing(aborted))
+    async with pbs.console() as ui:
+        await ui.press("f")
+        await ui.sees("after", "deleted", absent=["done"])
+        assert (await ui.app.cluster.output("10428.head", "stdout", 0, 100)).data == b""
+
+
+async def test_a_server_that_keeps_no_history_is_named_as_the_cause(pbs):
+    forgetful = sample("qstat-B-f.json").replace("job_history_enable", "resv_enable")
+    pbs.reply("qstat -B -f -F json", forgetful)
+    async with pbs.console() as ui:
+        await ui.press("f")
+        await ui.sees(*NAMES, "No finished job can be listed", "job_history_enable is off")
+        with pytest.raises(PbsError, match="99 has ended, and the server keeps no history"):
+            await ui.app.cluster.job("99")
+
+
+@pytest.mark.parametrize("role", [Role.USER, Role.OPERATOR])
+def test_an_owner_cannot_rerun_a_job(role):
+    cluster = OpenPbsCluster(ThisMachine())
+    cluster.live.identity = Identity("head", "user1", role)
+    assert bool(cluster.obstacle("rerun")) == (role is Role.USER)
+
+
 async def test_a_bad_job_does_not_blank_the_screen(pbs):
     damaged = sample("qstat-f.json").replace('"x,y"', '"x"y\\"').replace('"01:00:00"', "soon")
     pbs.reply(LIST_JOBS, damaged.replace('"10428.head"', '"odd"'))
@@ -122,8 +165,9 @@ async def test_a_bad_job_does_not_blank_the_screen(pbs):
 
 async def test_a_failed_poll_keeps_the_data_and_shows_the_error(pbs):
     async with pbs.console() as ui:
-        (pbs.folder / "failure").write_text("qstat: cannot connect to server head (errno=15010)")
-        await ui.sees(*NAMES, "s old", "cannot connect to server head")
+        said = "Connection refused\nqstat: cannot connect to server head (errno=15010)\n"
+        (pbs.folder / "failure").write_text(said)
+        await ui.sees(*NAMES, "s old", "refused; qstat: cannot connect to server head")
         (pbs.folder / "failure").unlink()
         pbs.reply(LIST_JOBS, sample("qstat-f.json")[:3000])
         await ui.sees(*NAMES, "cut short")

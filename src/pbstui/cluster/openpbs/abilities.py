@@ -6,6 +6,7 @@ from pbstui.cluster.interface import Obstacle
 from pbstui.cluster.job import Job
 from pbstui.cluster.live import LiveState
 from pbstui.cluster.rights import missing_right, only_for_arrays
+from pbstui.model.attributes import Role
 
 NEVER = {
     "script": "PBS does not hand out a job's script. Its attributes show how it was submitted.",
@@ -26,6 +27,8 @@ def obstacle(ability: str, job: Job | None, live: LiveState, log_problem: str) -
         return Obstacle(NEVER[ability])
     if ability in _FROM_THE_LOG and log_problem:
         return Obstacle(log_problem)
+    if ability == "rerun" and live.identity.role < Role.OPERATOR:
+        return Obstacle("PBS lets only an operator rerun a job, even your own.")
     if job and job.is_subjob and ability == "release":
         reason = "PBS releases no subjob by itself. Releasing the array releases all that are held."
         return Obstacle(reason, live.jobs.get(job.number))

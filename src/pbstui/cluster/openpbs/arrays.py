@@ -38,10 +38,14 @@ async def started_subjobs(server: Server, array: Job, known: Subjobs) -> Subjobs
 def named_in_comment(array: Job) -> Subjobs:
     """The subjob that an array is held for, which so shows without a further question."""
     named = re.search(r"attempts to run subjob \d+\[(\d{1,15})\]", array.text("comment"))
-    if not (named and array.subjob_counts.get("H")):
+    if not named:
         return {}
-    held = {"job_state": "H", "Hold_Types": "s", "comment": array.text("comment")}
-    return {int(named[1]): Job(array.unstarted_subjob(int(named[1])).status | held)}
+    hold = {"job_state": "H", "Hold_Types": "s", "comment": array.text("comment")}
+    return {int(named[1]): Job(array.unstarted_subjob(int(named[1])).status | hold)}
+
+
+def held(subjobs: Subjobs) -> Subjobs:
+    return {index: job for index, job in subjobs.items() if job.state == "H"}
 
 
 def with_outcomes(array: Status, subjobs: Subjobs) -> Status:
@@ -79,5 +83,5 @@ def _queued(array: Job) -> IndexSet:
 def _cause(job: Job) -> tuple[str, int | None, str]:
     node = next(iter(job.hosts), "")
     if job.state == "H" or "Exit_status" not in job.status:
-        return job.text("comment") or job.outcome, None, node
+        return job.text("comment") or "no cause is known", None, node
     return f"exit status {job.status['Exit_status']}", job.status["Exit_status"], node

@@ -30,7 +30,8 @@ class Done(NamedTuple):
     def complaint(self) -> str:
         """What it said on stderr, on one line and without a usage message."""
         said = self.stderr.decode(errors="replace").partition("\nusage:")[0]
-        return " ".join(said.split())[:600]
+        lines = (" ".join(line.split()) for line in said.splitlines())
+        return "; ".join(filter(None, lines))[:600]
 
 
 class Machine(ABC):

@@ -17,7 +17,8 @@ async def read_output(
     programs: Programs, job: Job, stream: str, offset: int, size: int
 ) -> OutputChunk:
     attribute, joined = _STREAMS[stream]
-    if job.text("Join_Path") == joined or job.state in ("Q", "H", "W"):
+    never_ran = job.outcome == "deleted" and "stime" not in job.status
+    if job.text("Join_Path") == joined or job.state in ("Q", "H", "W") or never_ran:
         return OutputChunk(b"", 0, 0, job.is_finished)
     place = job.text(attribute).replace("^array_index^", str(job.index))
     path = "/" + place.partition("/")[2]

@@ -19,7 +19,7 @@ from pbstui.model.errors import PbsError
 
 SHORTEST_PAUSE = 2.0  # seconds between polls
 _LONGEST_PAUSE = 300
-_LONGEST_RETRY = 60
+_LONGEST_RETRY = 16
 _REST = 4  # times as long as a poll took
 _MOST_LOOKED_UP = 10  # jobs that have left the list; for more, the history is listed whole
 
@@ -128,10 +128,17 @@ class Poller:
         return {job.number: job for job in found if job.number in wanted and job.is_finished}
 
     async def _subjobs_to_show(self, array: Job) -> Subjobs:
-        if self._live.opened[array.number]:
-            with suppress(PbsError):  # it has ended meanwhile
+        """All that have started if the array is open, and otherwise some that are held."""
+        with suppress(PbsError):  # it has ended meanwhile
+            if self._live.opened[array.number]:
                 return await self._started(array)
-        return arrays.named_in_comment(array)
+            if "s" in array.holds and array.subjob_counts.get("H"):
+                return (
+                    arrays.named_in_comment(array)  # which a restart of the server loses
+                    or arrays.held(self._subjobs.get(array.number, {}))
+                    or arrays.held(await self._started(array))
+                )
+        return {}
 
     def _counted(self, job: Job) -> Status:
         known = self._subjobs.get(job.number) if job.is_array else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import math
 import re
 import time
@@ -16,6 +15,7 @@ from pbstui.cluster.job import Job, Status
 from pbstui.cluster.live import Identity
 from pbstui.cluster.openpbs.programs import Programs
 from pbstui.cluster.openpbs.statuses import job_statuses, object_statuses, qmgr_objects, short
+from pbstui.commands.qmgr_hooks import decode_base64
 from pbstui.model.attributes import Role
 from pbstui.model.durations import parse_duration
 from pbstui.model.errors import Code, PbsError
@@ -27,6 +27,7 @@ _LISTINGS = {
     "node": ("nodes", "pbsnodes", "-a", "-F", "json"),
 }
 _USUAL_HISTORY = "336:00:00"
+_NO_HISTORY = "the server keeps no history (job_history_enable is off)."
 _HOOK_FILE = re.compile(
     r"^import hook (\S+) application/x-(python|config) base64 \S+\n((?:[A-Za-z0-9+/=]+\n)*)", re.M
 )
@@ -36,17 +37,24 @@ class Server:
     def __init__(self, programs: Programs) -> None:
         self._programs = programs
         self._account: tuple[str, bool] | None = None  # its name, and whether it may see hooks
-        self._history_seconds = -math.inf  # for which finished jobs are kept
+        self._history_seconds: int | None = None  # for which finished jobs are kept, once known
+
+    @property
+    def _lacks_history(self) -> bool:
+        return self._history_seconds == 0
 
     async def jobs(self, *options: str) -> list[Status]:
         """Never give it several ids: `qstat -f -F json` may list only the first."""
         listed = await self._programs.objects("Jobs", "qstat", "-f", "-F", "json", *options)
-        return await asyncio.to_thread(job_statuses, listed, time.time() - self._history_seconds)
+        since = time.time() - self._history_seconds if self._history_seconds else math.inf
+        return await asyncio.to_thread(job_statuses, listed, since)
 
     async def short_jobs(self, *options: str) -> list[Status]:
         return await asyncio.to_thread(list, map(short, await self.jobs(*options)))
 
     async def finished_jobs(self) -> list[Status]:
+        if self._lacks_history:  # qstat would say so, but exit with 0
+            raise PbsError(Code.NO_HISTORY, f"No finished job can be listed: {_NO_HISTORY}")
         statuses = await self._programs.once("history", partial(self.short_jobs, "-x"))
         return [status for status in statuses if status.get("job_state") == "F"]
 
@@ -61,7 +69,7 @@ class Server:
         """Each hook's `python` and `config`. One dump holds them all."""
         dump = await self._programs.once("hook files", partial(self._qmgr, "print hook"))
         return {
-            (name, part): base64.b64decode(encoded).decode(errors="surrogateescape")
+            (name, part): decode_base64(encoded.encode()).decode(errors="surrogateescape")
             for name, part, encoded in _HOOK_FILE.findall(dump)
         }
 
@@ -95,6 +103,8 @@ class Server:
         try:
             statuses = await self.jobs(job_id)
         except PbsError as error:
+            if error.code is Code.UNKNOWN_JOB and self._lacks_history:
+                raise PbsError(error.code, f"{job_id} has ended, and {_NO_HISTORY}") from None
             if error.code is not Code.FINISHED:
                 raise
             statuses = await self.jobs("-x", job_id)
@@ -117,9 +127,9 @@ class Server:
         return (await self._programs.run(["qmgr", "-c", directive])).text
 
 
-def _history_seconds(server: Status) -> float:
+def _history_seconds(server: Status) -> int:
     if server.get("job_history_enable") != "True":
-        return -math.inf
+        return 0
     return parse_duration(server.get("job_history_duration", _USUAL_HISTORY))
 
 

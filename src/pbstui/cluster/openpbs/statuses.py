@@ -72,6 +72,9 @@ def _job(job_id: str, members: Members, history_since: float) -> Status:
             status["substate"] = int(_ending(job, history_since))
         for name in _INHERITED:
             status.pop(name, None)
+    elif job.outcome == "done" and not {"stime", "Exit_status"} & status.keys():
+        # PBS calls a job finished that it has aborted, as for a dependency that failed.
+        status["substate"] = int(Substate.TERMINATED)
     return status
 
 
