@@ -28,6 +28,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.openpbs and arguments.run is not _console:
         parser.error("--openpbs opens the console, and takes no command")
+    if arguments.read_only and arguments.run not in (_console, _demo):
+        parser.error("--read-only goes with the console and the demo")
     if not arguments.openpbs and (arguments.accounting, arguments.ssh) != (None, None):
         parser.error("--accounting and --ssh go with --openpbs")
     try:
@@ -55,7 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     openpbs = parser.add_argument_group("on an OpenPBS or PBS Professional cluster")
     openpbs.add_argument("--openpbs", action="store_true", help="use its commands, and no engine")
     openpbs.add_argument("--accounting", metavar="DIR", help="its log; default: under PBS_HOME")
-    openpbs.add_argument("--ssh", metavar="[USER@]HOST", help="run the commands on that host")
+    openpbs.add_argument(
+        "--ssh", metavar="[USER@]HOST", type=_destination, help="run the commands on that host"
+    )
     parser.set_defaults(run=_console)
     commands = parser.add_subparsers(title="other uses", metavar="COMMAND")
 
@@ -93,6 +97,12 @@ def _parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="tour a throwaway cluster that runs real jobs")
     demo.set_defaults(run=_demo)
     return parser
+
+
+def _destination(text: str) -> str:
+    if not text.rpartition("@")[2]:
+        raise argparse.ArgumentTypeError("name a host")
+    return text
 
 
 def _console(arguments: argparse.Namespace) -> int:

@@ -110,7 +110,9 @@ def test_the_program_starts_no_engine(site):
     assert terminal.exit_status() == 0
     assert not unused.exists()
     assert "go with --openpbs" in site.run("pbstui", "--ssh", "head").stderr
+    assert "name a host" in site.run("pbstui", "--openpbs", "--ssh", "user1@").stderr
     assert "takes no command" in site.run("pbstui", "--openpbs", "stop").stderr
+    assert "goes with the console" in site.run("pbstui", "--read-only", "stop").stderr
 
 
 async def test_the_console_works_over_ssh_and_reconnects(sshd, laptop, site):
