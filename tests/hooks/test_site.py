@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -127,6 +128,27 @@ def test_a_hook_queries_the_server_and_runs_commands(site, event):
     """
     add(site, "curious", event, body)
     job = site.qsub()
+    text = until(lambda: re.search("all as expected|Traceback.*", story(site, job), re.DOTALL))
+    assert text[0] == "all as expected"
+
+
+@pytest.mark.parametrize("event", ["runjob", "execjob_begin"])
+def test_a_hook_sees_reservations(site, event):
+    asked = {"reserve_start": str(int(time.time())), "reserve_duration": "20:00"}
+    asked |= {"Resource_List.select": "1:ncpus=1", "Resource_List.place": "excl"}
+    reservation = site.call("reserve", attributes=asked)
+    body = f"""
+        server = pbs.server()
+        assert [each.resvid for each in server.resvs()] == [job.resv.resvid] == ["{reservation}"]
+        assert server.resv("R9") is server.resv("") is job.resv.reserve_rrule is None
+        assert server.resv("R1").reserve_state == pbs.RESV_STATE_RUNNING
+        assert (job.resv.reserve_duration, job.resv.Resource_List["ncpus"]) == (1200, 1)
+        assert job.resv.queue.started and job.resv.server.rpp_retry is None
+        assert server.vnode("n1").state & pbs.ND_RESV_EXCLUSIVE
+        print("all as expected")
+    """
+    add(site, "curious", event, body)
+    job = site.qsub("-q", "R1")
     text = until(lambda: re.search("all as expected|Traceback.*", story(site, job), re.DOTALL))
     assert text[0] == "all as expected"
 

@@ -1,4 +1,4 @@
-"""`pbs.server()` and its queues. They are read-only, and ask the engine only when they must."""
+"""`pbs.server()`, its queues and its reservations: read-only, and fetched only on demand."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pbstui.hooks.pbs.runs import Run
 from pbstui.hooks.pbs.texts import TYPES
 from pbstui.hooks.pbs.vnodes import Vnode
 from pbstui.model.jobid import JobId
-from pbstui.model.settings import QUEUE, SERVER
+from pbstui.model.settings import QUEUE, RESERVATION, SERVER
 from pbstui.protocol.hooks import Status
 
 
@@ -70,6 +70,26 @@ class Queue(_JobHolder):
         return self._jobs(queue=self.name)
 
 
+class Reservation(Record):
+    _noun = "reservation"
+    _table = RESERVATION
+    _readers: ClassVar[Mapping[str, Reader]] = {
+        "reserve_state": lambda word: getattr(constants, word.replace("RESV_", "RESV_STATE_")),
+        "queue": lambda name: Queue(Run.current, {"name": name}),
+        "server": lambda _: Server(Run.current),
+        "schedselect": TYPES["select"],
+        "Authorized_Users": TYPES["acl"],
+        "Authorized_Groups": TYPES["acl"],
+    }
+
+    @property
+    def resvid(self) -> str:
+        return str(self._known["name"])
+
+    def __str__(self) -> str:
+        return self.resvid
+
+
 class Server(_JobHolder):
     _noun = "server"
     _table = SERVER
@@ -104,11 +124,12 @@ class Server(_JobHolder):
     def vnodes(self) -> Iterator[Vnode]:
         return (Vnode(self._run, status) for status in self._run.query("list", kind="node"))
 
-    def resv(self, name: object) -> None:
-        """There are no reservations."""
+    def resv(self, name: object) -> Reservation | None:
+        found = self._run.query("reservations", name=str(name)) if name else []
+        return Reservation(self._run, found[0]) if found else None
 
-    def resvs(self) -> Iterator[None]:
-        return iter(())
+    def resvs(self) -> Iterator[Reservation]:
+        return (Reservation(self._run, status) for status in self._run.query("reservations"))
 
     def scheduler_restart_cycle(self) -> None:
         """The scheduler has no cycles: every change wakes it."""

@@ -87,6 +87,14 @@ class Job(Record):
     def server(self) -> cluster.Server | None:
         return cluster.Server(self._run) if self.id else None
 
+    @property
+    def resv(self) -> cluster.Reservation | None:
+        return cluster.Server(self._run).resv(self._value("reserve_ID") or "")
+
+    @property
+    def estimated(self) -> ResourceList:
+        return ResourceList(self, "estimated")
+
     @cached_property
     def Variable_List(self) -> pbs_env:
         variables = pbs_env.holding(self._known.get("Variable_List", {}))

@@ -48,7 +48,7 @@ class Record:
         attribute = self._table.get(name)
         if attribute is None and name not in absent.ATTRIBUTES[self._noun]:
             raise self._unknown(name)
-        if attribute.per_resource if attribute else name in absent.RESOURCE_LISTS:
+        if attribute and attribute.per_resource:
             return ResourceList(self, name)
         return attribute and typed(self._value(name), attribute.kind, self._readers.get(name))
 

@@ -15,7 +15,7 @@ from pbstui.model.values import Kind
 from pbstui.protocol.client import Client
 from pbstui.protocol.hooks import Hook, HookEvent, HookOutcome, LogLine, Status
 
-_NOT_FOUND = (Code.UNKNOWN_JOB, Code.UNKNOWN_QUEUE, Code.UNKNOWN_NODE)
+_NOT_FOUND = (Code.UNKNOWN_JOB, Code.UNKNOWN_QUEUE, Code.UNKNOWN_NODE, Code.UNKNOWN_RESERVATION)
 
 
 @cache
