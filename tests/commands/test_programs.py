@@ -53,6 +53,18 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (-signal.SIGPIPE, "")
 
 
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
+def test_a_closed_stream_counts_as_empty(closed):
+    done = subprocess.run(f"{BIN}/qmgr -n -c 'set queue' {closed}", shell=True, capture_output=True)
+    assert (done.returncode, done.stdout) == (4, b"")
+
+
+def test_a_removed_working_folder_is_named(tmp_path):
+    line = f"mkdir gone; cd gone; rmdir ../gone; {BIN}/qalter -N name 1"
+    done = subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr.startswith("qalter: the current folder has been removed\n")
+
+
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         done = run("qstat", "--help", stdout=full)

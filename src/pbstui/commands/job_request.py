@@ -7,6 +7,7 @@ import re
 import time
 
 from pbstui.commands.options import Option, UsageError
+from pbstui.commands.program import CommandError
 from pbstui.commands.torque import ARRAY_DEPENDENCY
 from pbstui.model.errors import Code, PbsError
 
@@ -106,7 +107,10 @@ def working_folder() -> str:
             return spelled
     except OSError:
         pass
-    return os.getcwd()
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise CommandError("the current folder has been removed", "cd to another one") from None
 
 
 def _assignments(text: str) -> list[tuple[str, str]]:

@@ -8,15 +8,8 @@ import time
 from json.encoder import encode_basestring_ascii as _string
 
 from pbstui import PBS_VERSION
-from pbstui.commands.options import Arguments, UsageError
 from pbstui.commands.tables import Status
 from pbstui.protocol.client import Client
-
-
-def wants_json(arguments: Arguments) -> bool:
-    if "F" in arguments and arguments.last("F").lower() != "json":
-        raise UsageError(f"illegal -F value {arguments.last('F')}", "the only format is -F json")
-    return "F" in arguments
 
 
 class JsonListing:

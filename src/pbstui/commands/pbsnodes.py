@@ -7,7 +7,7 @@ from functools import cache
 from pbstui.commands import node_tables
 from pbstui.commands.destination import check_server
 from pbstui.commands.hosts import by_host, job_ids, merged
-from pbstui.commands.json_form import JsonListing, wants_json
+from pbstui.commands.json_form import JsonListing
 from pbstui.commands.options import Arguments, Option, Syntax, UsageError
 from pbstui.commands.program import complain, run
 from pbstui.commands.resources import known_resources
@@ -53,7 +53,8 @@ def _act(arguments: Arguments) -> int:
             arguments.at_most_one(mode + letter)
     if (mode in ("a", "l")) == bool(arguments.operands):
         raise UsageError(hint="name some hosts, or else use -a or -l")
-    wants_json(arguments)
+    if arguments.last("F", "json").lower() != "json":
+        raise UsageError(f"illegal -F value {arguments.last('F')}", "the only format is -F json")
     with Client(SYNTAX.name) as engine:
         check_server(engine, arguments.last("s"))
         vnodes = list(engine.stream("list", kind="node"))
@@ -130,7 +131,7 @@ def _show(engine: Client, arguments: Arguments, nodes: list[Status]) -> None:
             return {name: value for name, value in node.items() if name != "name"}
         return node_tables.load(node, state_of) if "j" in arguments else node_tables.hardware(node)
 
-    if wants_json(arguments):
+    if "F" in arguments:
         with JsonListing(engine, "nodes") as listing:
             for node in nodes:
                 jobs = {"jobs": job_ids(node)} if "jobs" in node and "S" not in arguments else {}

@@ -44,6 +44,7 @@ def advise(hint: str) -> None:
 
 def run(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int = 2) -> NoReturn:
     """Do a command's work on the process's arguments, and exit with its status."""
+    _open_closed_streams()
     # Names come out as they went in, whatever the locale, and a long listing is buffered.
     sys.stdout.reconfigure(encoding="utf-8", write_through=False)  # type: ignore[union-attr]
     try:
@@ -59,6 +60,13 @@ def run(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int = 2) 
         status = 1
     # Tearing the interpreter down would add a tenth to qsub's time, and retry a failed write.
     os._exit(status)
+
+
+def _open_closed_streams() -> None:
+    """Daemons start commands with streams closed, whose numbers the engine's socket would take."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
 def _reporting_errors(syntax: Syntax, action: Callable[[Arguments], int], bad_usage: int) -> int:
