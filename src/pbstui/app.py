@@ -27,6 +27,7 @@ from pbstui.screens.widgets.words import MUTED, counted, text
 _FREEZE_EVERY = 5000  # jobs
 _PRELOAD_AFTER = 0.5  # seconds: after the first rows, and before the first key
 _COLLECT_EVERY = 20_000  # new objects; a frame makes several times the usual 700
+_SWITCH_EVERY = 0.001  # seconds; keys are read and frames written by threads, which wait so long
 
 
 class EmbeddedEngine(Protocol):
@@ -76,7 +77,7 @@ class Console(Shell):
             await dispatch(self.screen, self.keymap.actions[action_id])
 
     async def list_jobs(self, query: str) -> None:
-        await self.go_home()
+        await self.back_to(self.jobs)
         self.jobs.set_filter(query)
 
     async def leave(self) -> None:
@@ -117,6 +118,7 @@ def show(console: Console) -> int:
     _outlive_terminal(console)
     gc.freeze()  # the modules
     gc.set_threshold(_COLLECT_EVERY)
+    sys.setswitchinterval(_SWITCH_EVERY)
     console.run()
     return console.return_code or 0
 

@@ -304,3 +304,15 @@ async def test_details_sit_beside_the_list_when_there_is_room(site):
     async with console(site, size=(80, 24)) as ui:
         await ui.sees("wide", absent=["Request"])
         assert not ui.app.current_theme.dark
+
+
+async def test_a_covered_list_is_not_drawn_and_is_up_to_date_on_return(site):
+    submit(site, "first", h="u")
+    async with console(site) as ui:
+        await ui.press("enter")
+        await ui.sees("Job_Owner")
+        submit(site, "second", h="u")
+        await ui.sees("2 held")
+        assert not ui.app.jobs.is_current
+        await ui.press("escape")
+        await ui.sees("Jobs 2", "second")

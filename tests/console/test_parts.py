@@ -208,3 +208,8 @@ async def test_a_thousand_nodes_fit_a_small_terminal():
         assert sum(line.count("·") for line in ui.lines[3:-3]) == 999
         await ui.press("G")
         await ui.sees("n999  ✗ down")
+        await ui.press("v")
+        await ui.sees("STATE", "n999 ")
+        await ui.press("v")
+        await ui.sees("·✗")
+        assert sum(line.count("·") for line in ui.lines[3:-3]) == 999

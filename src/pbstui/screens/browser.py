@@ -23,6 +23,10 @@ from pbstui.screens.widgets.words import MUTED, text
 Row = TypeVar("Row")
 
 
+class Body(Horizontal):
+    BLANK = True  # its panes cover it
+
+
 class Browser(View, Generic[Row]):
     EXAMPLE: ClassVar[str] = "text"  # of a filter
 
@@ -66,7 +70,7 @@ class Browser(View, Generic[Row]):
         return self.columns.get(self.table.sorted_by[0])
 
     def body(self) -> ComposeResult:
-        with Horizontal(id="body"):
+        with Body():
             yield self.table
             yield self.side
 
@@ -110,7 +114,6 @@ class Browser(View, Generic[Row]):
         if typed.strip() != self.filter.typed:
             self.filter = Query(typed, self.fields)
             self.rearrange()
-            self.redraw()
 
     def sort_by(self, title: str) -> None:
         """Sort by a column; by the same one again, the other way round."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from functools import partial
+from itertools import takewhile
 
 from pbstui.cluster.interface import Obstacle
 from pbstui.cluster.job import Job
@@ -82,10 +83,11 @@ async def _open(view: View, screen: type[JobView], job: Job) -> None:
         raise RefusedError(
             "Each subjob has its own output. " + view.suggest("job.array", "find one")
         )
-    shell = view.shell
-    # The screens of one job replace each other, so that one Esc leaves them. The map stays beneath.
-    for other in reversed(shell.screen_stack):
-        is_same = isinstance(other, screen) and other.job.id == job.id
-        if is_same or (isinstance(other, JobView) and not isinstance(other, ArrayScreen)):
-            await shell.close(other)
-    await shell.open(screen(job))
+
+    def stays(other: object) -> bool:
+        """A job's screens replace each other, so that one Esc leaves them. A map stays beneath."""
+        if isinstance(other, ArrayScreen):
+            return screen is not ArrayScreen or other.job.id != job.id
+        return not isinstance(other, JobView)
+
+    await view.shell.open(screen(job), over=[*takewhile(stays, view.shell.screen_stack)][-1])

@@ -31,7 +31,7 @@ class Everywhere:
         self._view, self._shell = view, view.shell
 
     async def do_show_jobs(self) -> None:
-        await self._shell.go_home()
+        await self._shell.back_to(self._shell.home)
 
     async def do_show_nodes(self) -> None:
         await self._show(NodesScreen())
@@ -151,10 +151,7 @@ class Everywhere:
         )
 
     async def _show(self, screen: View) -> None:
-        with self._shell.batch_update():
-            await self._shell.go_home()
-            await self._shell.push_screen(screen)
-        await screen.until_ready()
+        await self._shell.open(screen, over=self._shell.home)
 
     async def _show_only(self, kind: type[NodesScreen | HooksScreen], query: str) -> None:
         await self._show(screen := kind())

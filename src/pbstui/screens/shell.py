@@ -113,20 +113,21 @@ class Shell(App[None]):
         more = (f" and {others:,} more", MUTED) if others else ""
         self.say(text(("✓ ", "bold green"), done, "   ", command(operation.command), more))
 
-    async def open(self, screen: Screen[None]) -> None:
-        with self.batch_update():
-            await self.push_screen(screen)
-        if isinstance(screen, Keyed):
-            await screen.until_ready()
+    @property
+    def home(self) -> Screen[Any]:
+        """The job list, which lies on Textual's own screen."""
+        return self.screen_stack[1]
 
-    async def close(self, screen: Screen[Any]) -> None:
-        """Leave a screen, and all that lie on top of it."""
-        while screen in self.screen_stack:
-            await self.pop_screen()
+    async def open(self, screen: Keyed, over: Screen[Any] | None = None) -> None:
+        """Show a screen. With `over`, it takes the place of all that lie on that one."""
+        with self.batch_update():  # or that one would flash up
+            await self.back_to(over or self.screen)
+            mounting = self.push_screen(screen)
+        await mounting
+        await screen.until_ready()
 
-    async def go_home(self) -> None:
-        """Leave every screen but the job list, which lies on Textual's own."""
-        while len(self.screen_stack) > 2:
+    async def back_to(self, screen: Screen[Any]) -> None:
+        while screen in self.screen_stack[:-1]:
             await self.pop_screen()
 
     async def perform(

@@ -25,8 +25,15 @@ from pbstui.screens.widgets.words import KEY, MUTED, spread, text, wrapped
 
 _Answer = Callable[[str | None], Awaitable[None]]
 
+_FIRST_LOAD = 0.03  # seconds for which a new screen waits for its data, to be painted only once
+
+
+def _ignore(typed: str) -> None:
+    """For a prompt that does nothing before Enter."""
+
 
 class View(Keyed):
+    BLANK = True  # its widgets cover it
     KEYS: ClassVar[str]  # its entry in `actions.SCREENS`
     TAB: ClassVar[str] = "Jobs"
     POLL: ClassVar[float | None] = None  # seconds between loads, besides those after a change
@@ -42,7 +49,7 @@ class View(Keyed):
         self._loaded = asyncio.Event()
         self._was_covered = False
         self._answer: _Answer | None = None
-        self._typing: Callable[[str], None] | None = None
+        self._typing: Callable[[str], None] = _ignore
 
     # What a screen fills in.
 
@@ -90,10 +97,18 @@ class View(Keyed):
             yield Horizontal(Panel(lambda _: [text("/", style=KEY)]), self._prompt, id="prompt")
         yield Panel(self._key_bar, id="keys")
 
-    def on_mount(self) -> None:
+    @property
+    def is_current(self) -> bool:
+        """Whether it shows. Textual counts one that lies right beneath another view as well."""
+        views = [screen for screen in self.app.screen_stack if isinstance(screen, View)]
+        return views[-1:] == [self]
+
+    async def on_mount(self) -> None:
         self.live.listeners.append(self._hear)
         self.run_worker(self._keep_loading())
         self.set_interval(1, self._tick)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._loaded.wait(), _FIRST_LOAD)
 
     def on_unmount(self) -> None:
         self.live.listeners.remove(self._hear)
@@ -103,14 +118,16 @@ class View(Keyed):
 
     def on_screen_resume(self) -> None:
         if self._was_covered:
+            self.tick()
             self.reload()
 
     def on_chosen(self, event: Chosen) -> None:
         self.app.simulate_key("enter")
 
     def on_input_changed(self) -> None:
-        if self._answer and self._typing:
-            self._typing(self._prompt.value)
+        """Text has been pasted."""
+        self._typing(self._prompt.value)
+        self.redraw()
 
     async def until_ready(self) -> None:
         await self._loaded.wait()
@@ -140,9 +157,7 @@ class View(Keyed):
         obstacle = self.cluster.obstacle(ability)
         return text(obstacle.reason if obstacle else "")
 
-    def ask(
-        self, example: str, answer: _Answer, typing: Callable[[str], None] | None = None
-    ) -> None:
+    def ask(self, example: str, answer: _Answer, typing: Callable[[str], None] = _ignore) -> None:
         """Read a line. `typing` gets it after each key, and `answer` at the end: None cancels."""
         self._answer, self._typing = answer, typing
         with self.prevent(Field.Changed):
@@ -155,20 +170,20 @@ class View(Keyed):
                 if key in action.keys:
                     await self.shell.invoke(action.id)
         elif key in ("enter", "escape", "ctrl+c"):
-            answer, self._answer = self._answer, None
+            answer, self._answer, self._typing = self._answer, None, _ignore
             self._show_prompt(False)
             await answer(self._prompt.value if key == "enter" else None)
         else:
             await self._prompt.press(key)
-            self.on_input_changed()  # now, so that one frame shows the key and its effect
+            self._typing(self._prompt.value)
 
     def is_useful(self, action: Action) -> bool:
         """Whether an action deserves its place in the key bar just now."""
         return action.scope != "app" and not self.cluster.obstacle(action.ability)
 
     async def do_back(self) -> None:
-        if len(self.app.screen_stack) > 2:
-            await self.shell.close(self)
+        if self is not self.shell.home:
+            await self.close()
 
     @property
     def page(self) -> int:
@@ -244,9 +259,7 @@ class View(Keyed):
         if self._answer:
             return [key_hints([("enter", "apply"), ("escape", "cancel")])]
         keyed = {action.id: action for action in self.actions if action.keys}
-        always = (
-            {"app.back": "back"} if self is not self.app.screen_stack[1] else {"app.quit": "quit"}
-        )
+        always = {"app.quit": "quit"} if self is self.shell.home else {"app.back": "back"}
         always |= {"app.palette": "commands"} if width >= WIDE else {}
         always |= {"app.help": "help"}
         right = key_hints((keyed[id].keys[0], word) for id, word in always.items() if id in keyed)

@@ -155,7 +155,7 @@ class ReleaseScreen(JobView):
             raise RefusedError("No node is picked. " + self.suggest("release.pick", "pick one"))
         release = self._release
         await self.cluster.perform(release)
-        await self.shell.close(self)
+        await self.close()
         self.shell.report(f"Released {some(release.arguments['nodes'], 3)}", release)
 
     @property

@@ -27,7 +27,7 @@ class JobView(View):
         super().__init__()
         self.job = job
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self.live.opened[self.job.number] += 1
 
     def on_unmount(self) -> None:

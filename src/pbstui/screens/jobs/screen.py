@@ -39,7 +39,7 @@ class JobsScreen(Browser[Job]):
         self._on_screen: dict[str, str] = {}  # the state of each row that shows
         self._has_history = False
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self.run_worker(self._keep_sorting())
 
     def key(self, row: Job) -> str:

@@ -111,7 +111,7 @@ class AddHostsScreen(View):
     def body(self) -> ComposeResult:
         yield self.table
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self.table.show(ListedRows(list(self._attempts), str))
         self.app.run_worker(self._add(list(self._attempts)))  # it goes on if the user leaves
 

@@ -7,14 +7,13 @@ from collections.abc import Iterable
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Horizontal
 from textual.geometry import Size
 
 from pbstui.cluster import operations
 from pbstui.cluster.job import Job
 from pbstui.cluster.live import Changes
 from pbstui.cluster.node import Node
-from pbstui.screens.browser import Browser
+from pbstui.screens.browser import Body, Browser
 from pbstui.screens.jobs.columns import state_label
 from pbstui.screens.nodes.add import open_add_form
 from pbstui.screens.nodes.looks import COLUMNS, FIELDS, LOOKS, TILE_WIDTHS, meters, tile
@@ -50,7 +49,7 @@ class NodesScreen(Browser[Node]):
         return self.grid if self.grid.display else self.table
 
     def body(self) -> ComposeResult:
-        with Horizontal(id="body"):
+        with Body():
             yield from (self.table, self.grid, self.side)
 
     def items(self) -> Iterable[Node]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from rich.segment import Segment
 from rich.text import Text
 
 from pbstui.screens.widgets.lines import segments_of
-from pbstui.screens.widgets.words import MUTED, Part, fitted, text
+from pbstui.screens.widgets.words import MUTED, Part, text
 
 Row = TypeVar("Row")
 
@@ -33,9 +34,14 @@ class Column(Generic[Row]):
         return self.sort(row) if self.sort else text(self.cell(row)).plain
 
 
+class _Cell(NamedTuple):
+    segments: list[Segment]
+    length: int
+
+
 class _Drawn(NamedTuple):
     row: object
-    cells: list[Text]
+    cells: list[_Cell]
     segments: list[Segment]  # empty until it has been set in the present widths
 
 
@@ -69,9 +75,9 @@ class Sheet(Generic[Row]):
     def headings(self, sorted_by: str, downwards: bool) -> list[Segment]:
         return self._set(
             [
-                text(column.title.upper() + "↑↓"[downwards], style="bold blue")
+                _cell((column.title.upper() + "↑↓"[downwards], "bold blue"))
                 if sorted_by and column.title == sorted_by
-                else text(column.title.upper(), style=f"bold {MUTED}")
+                else _cell((column.title.upper(), f"bold {MUTED}"))
                 for column in self.columns
             ]
         )
@@ -83,32 +89,40 @@ class Sheet(Generic[Row]):
         return None
 
     def _measured(self, row: Row) -> _Drawn:
-        cells = [_as_text(column.cell(row)) for column in self.columns]
-        self._longest = [
-            max(n, cell.cell_len) for n, cell in zip(self._longest, cells, strict=True)
-        ]
+        cells = [_cell(column.cell(row)) for column in self.columns]
+        self._longest = [max(n, cell.length) for n, cell in zip(self._longest, cells, strict=True)]
         return _Drawn(row, cells, [])
 
-    def _set(self, cells: Sequence[Text]) -> list[Segment]:
+    def _set(self, cells: Sequence[_Cell]) -> list[Segment]:
         segments: list[Segment] = []
         for number, width in self._widths.items():
-            cell = cells[number]
-            room = width - cell.cell_len
+            cell, room = cells[number].segments, width - cells[number].length
             if room < 0:
-                cell, room = fitted(cell, width), 0
+                cell, room = _cut(cell, width), 0
             before = room if self.columns[number].right else 0
-            segments += [
-                Segment(" " * before),
-                *segments_of(cell),
-                Segment(" " * (_GAP + room - before)),
-            ]
+            segments += [_blank(before), *cell, _blank(_GAP + room - before)]
         return list(Segment.simplify(segment for segment in segments if segment.text))
 
 
-def _as_text(part: Part) -> Text:
-    if isinstance(part, tuple):
-        return text(part[0], style=part[1])
-    return part if isinstance(part, Text) else text(part)
+def _cell(part: Part) -> _Cell:
+    if isinstance(part, Text):
+        return _Cell(segments_of(part), part.cell_len)
+    return _plain_cell(part)
+
+
+@lru_cache(maxsize=1024)  # most cells are like others in their column
+def _plain_cell(part: str | tuple[str, str]) -> _Cell:
+    return _cell(text(part) if isinstance(part, str) else text(part[0], style=part[1]))
+
+
+@cache
+def _blank(width: int) -> Segment:
+    return Segment(" " * width)
+
+
+def _cut(segments: list[Segment], width: int) -> list[Segment]:
+    kept = Segment.adjust_line_length(segments, width - 1)
+    return [*kept, Segment("…", kept[-1].style)]
 
 
 def _lay_out(columns: Sequence[Column[Row]], longest: Sequence[int], room: int) -> dict[int, int]:

@@ -46,10 +46,6 @@ class Dialog(Keyed):
     async def press_other(self, key: str) -> None:
         raise NotImplementedError
 
-    async def close(self) -> None:
-        while self in self.app.screen_stack:
-            await self.app.pop_screen()
-
 
 def _scrolled(scroller: Scroller, key: str) -> bool:
     steps = {"up": -1, "down": 1, "pageup": -scroller.page, "pagedown": scroller.page}

@@ -10,7 +10,7 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
-from pbstui.screens.widgets.lines import Scroller, notice, segments_of, strip_of
+from pbstui.screens.widgets.lines import Scroller, notice, segments_of
 from pbstui.screens.widgets.table import Chosen, CursorMoved
 from pbstui.screens.widgets.words import MUTED, Part, fitted, text
 
@@ -53,7 +53,7 @@ class Grid(Scroller):
         self.cursor = max(min(cell, self.shape.cells - 1), 0)
         row = self.cursor // self.shape.columns
         top = min(max(self.scroll_offset.y, row - self.size.height + 1), row)
-        self.scroll_target_y = self.scroll_y = top
+        self.scroll_target_y = self.scroll_y = top if self.size else 0
         self.refresh_line(row)
 
     def step(self, lines: int) -> None:
@@ -64,7 +64,7 @@ class Grid(Scroller):
     def jump(self, to_end: bool) -> None:
         self.go_to(self.shape.cells if to_end else 0)
 
-    def on_resize(self) -> None:
+    def resized(self) -> None:
         self.replan()
         self.go_to(self.cursor)
 
@@ -78,7 +78,7 @@ class Grid(Scroller):
             self.post_message(Chosen() if event.chain == 2 else CursorMoved())
 
     def render_line(self, y: int) -> Strip:
-        return strip_of(segments_of(self._line(y)), self._style, self.size.width)
+        return self.strip(segments_of(self._line(y)))
 
     def _line(self, y: int) -> Text:
         cells, columns, cell_width, margin = self.shape

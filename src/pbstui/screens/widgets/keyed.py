@@ -17,7 +17,7 @@ from textual.widgets import Input
 from pbstui.cluster.interface import UnreachableError
 from pbstui.model.errors import PbsError
 from pbstui.screens.keymap import key_label
-from pbstui.screens.widgets.lines import Panel, Scroller
+from pbstui.screens.widgets.lines import Drawn
 from pbstui.screens.widgets.words import KEY, MUTED, text
 
 WIDE = 130  # columns from which there is room for a pane at the side
@@ -77,9 +77,14 @@ class Keyed(Screen[None]):
     async def until_ready(self) -> None:
         """Return once it has what it needs for the next key."""
 
+    async def close(self) -> None:
+        """Leave it, and all that lie on top of it."""
+        while self in self.app.screen_stack:
+            await self.app.pop_screen()
+
     def redraw(self) -> None:
         for widget in self.walk_children():
-            if isinstance(widget, Panel | Scroller):
+            if isinstance(widget, Drawn):
                 widget.redraw()
 
     def on_cursor_moved(self) -> None:
@@ -101,10 +106,12 @@ class Field(Input):
         self.cursor_blink = False
 
     async def press(self, key: str) -> None:
-        if len(key) == 1 or key == "space":
-            self.replace(" " if key == "space" else key, *self.selection)
-        elif key in _EDITING:
-            await self.run_action(_EDITING[key])
+        """Take a key. The caller reads `value` at once, so only a paste posts `Changed`."""
+        with self.prevent(self.Changed):
+            if len(key) == 1 or key == "space":
+                self.replace(" " if key == "space" else key, *self.selection)
+            elif key in _EDITING:
+                await self.run_action(_EDITING[key])
 
     def validate_value(self, value: str) -> str:
         return text(value).plain  # pasted escape bytes are spelled out

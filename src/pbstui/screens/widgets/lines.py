@@ -31,19 +31,6 @@ def segments_of(line: Text) -> list[Segment]:
     return [Segment(line.plain, _CONSOLE.get_style(line.style) if line.style else None)]
 
 
-def strip_of(segments: Sequence[Segment], base: Style, width: int) -> Strip:
-    return Strip(
-        Segment.adjust_line_length(list(Segment.apply_style(segments, base)), width, base), width
-    )
-
-
-def refresh_changed(widget: Widget, before: Sequence[object], after: Sequence[object]) -> None:
-    """Repaint only the lines that differ."""
-    changed = [y for y, (old, new) in enumerate(zip_longest(before, after)) if old != new]
-    if changed:
-        widget.refresh(*(Region(0, y, widget.size.width, 1) for y in changed))
-
-
 def notice(message: Sequence[Text], y: int, size: Size) -> Text:
     """Line `y` of a message in the middle of an otherwise empty widget."""
     lines = [piece for line in message for piece in wrapped(line, size.width - 4)]
@@ -68,12 +55,45 @@ def _comparable(lines: Sequence[Text]) -> list[tuple[Text, object]]:
     return [(line, line.style) for line in lines]  # `Text` ignores its own style in ==
 
 
-class _Forgetful(Widget):
+class Drawn(Widget):
+    """A widget whose lines are worked out by `redraw`, and only looked up when they are painted."""
+
+    _drawn_size = Size()
+
+    def redraw(self) -> None:
+        """Work the lines out again, and paint those that have changed."""
+
+    def resized(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        if self._drawn_size != self.size:
+            self._drawn_size = self.size
+            self.resized()
+
+    def on_hide(self) -> None:
+        self._drawn_size = Size()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.on_resize()  # Textual paints first, and tells of the new size afterwards
+        self._style = self.rich_style  # slow to look up for each line
+        return super().render_lines(crop)
+
+    def strip(self, segments: Sequence[Segment], base: Style | None = None) -> Strip:
+        base, width = base or self._style, self._drawn_size.width
+        styled = list(Segment.apply_style(segments, base))
+        return Strip(Segment.adjust_line_length(styled, width, base), width)
+
+    def refresh_changed(self, before: Sequence[object], after: Sequence[object]) -> None:
+        changed = [y for y, (old, new) in enumerate(zip_longest(before, after)) if old != new]
+        if changed:
+            self.refresh(*(Region(0, y, self._drawn_size.width, 1) for y in changed))
+
     def on_unmount(self) -> None:
         self.refresh()  # drops its painted lines, which one of Textual's caches would keep alive
 
 
-class Panel(_Forgetful):
+class Panel(Drawn):
     """A few lines that do not scroll. With `fit`, it is as tall as they are."""
 
     def __init__(self, draw: Drawing, *, id: str | None = None, fit: bool = False) -> None:
@@ -84,37 +104,31 @@ class Panel(_Forgetful):
         self._lines: list[list[Segment]] = []
 
     def redraw(self) -> None:
+        if not (self._fit or self.size.width):
+            return
         lines = self._draw(self.size.width or self.app.size.width)
         if (drawn := _comparable(lines)) == self._drawn:
             return
         before, self._drawn, self._lines = self._lines, drawn, [*map(segments_of, lines)]
         if self._fit and len(before) != len(self._lines):
             self.styles.height = len(self._lines)
-        refresh_changed(self, before, self._lines)
+        self.refresh_changed(before, self._lines)
 
     def on_mount(self) -> None:
         if self._fit:
             self.styles.height = 0
-        self.redraw()
-
-    def on_resize(self) -> None:
-        self.redraw()
+            self.redraw()
 
     def render_line(self, y: int) -> Strip:
-        return strip_of(
-            self._lines[y] if y < len(self._lines) else (), self.rich_style, self.size.width
-        )
+        return self.strip(self._lines[y] if y < len(self._lines) else ())
 
 
-class Scroller(ScrollView, _Forgetful, can_focus=False):
+class Scroller(ScrollView, Drawn, can_focus=False):
     """What the keys for moving act on."""
 
     @property
     def page(self) -> int:
         return max(self.size.height - 1, 1)
-
-    def redraw(self) -> None:
-        """Paint what has changed."""
 
     def step(self, lines: int) -> None:
         self.scroll_to(y=self.scroll_offset.y + lines, animate=False, immediate=True)
@@ -124,10 +138,6 @@ class Scroller(ScrollView, _Forgetful, can_focus=False):
 
     def set_line_count(self, count: int) -> None:
         self.virtual_size = Size(0, count)
-
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._style = self.rich_style  # slow to look up for each line
-        return super().render_lines(crop)
 
 
 class Pager(Scroller):
@@ -144,17 +154,13 @@ class Pager(Scroller):
             return
         before, self._lines = self._shown(), self._draw(self.size.width - 1)
         self.set_line_count(len(self._lines))
-        refresh_changed(self, before, self._shown())
+        self.refresh_changed(before, self._shown())
         if self._fit:
             self.styles.height = max(min(len(self._lines), self.app.size.height - _DIALOG_FRAME), 1)
 
-    def on_resize(self) -> None:
-        self.redraw()
-
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        segments = segments_of(self._lines[y]) if y < len(self._lines) else ()
-        return strip_of(segments, self._style, self.size.width)
+        return self.strip(segments_of(self._lines[y]) if y < len(self._lines) else ())
 
     def _shown(self) -> list[tuple[Text, object]]:
         top = self.scroll_offset.y

@@ -9,12 +9,12 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
 from pbstui.screens.widgets.columns import Column, Sheet
-from pbstui.screens.widgets.lines import Scroller, notice, refresh_changed, segments_of, strip_of
+from pbstui.screens.widgets.lines import Scroller, notice, segments_of
 
 Row = TypeVar("Row")
 
@@ -90,7 +90,7 @@ class Table(Scroller, Generic[Row]):
         self._shift = 0  # how far the cursor's row has moved since it was drawn
         self._sheet = Sheet(columns)
         self._lines: list[_Line] = []
-        self._drawn_for = 0, Size()
+        self._drawn_top = 0
 
     @property
     def page(self) -> int:
@@ -123,7 +123,7 @@ class Table(Scroller, Generic[Row]):
     def redraw(self) -> None:
         before = self._lines
         self._draw()
-        refresh_changed(self, before, self._lines)
+        self.refresh_changed(before, self._lines)
 
     def go_to(self, position: int) -> None:
         self._place(position)
@@ -134,7 +134,7 @@ class Table(Scroller, Generic[Row]):
     def step(self, lines: int) -> None:
         self.go_to(self.cursor + lines)
 
-    def on_resize(self) -> None:
+    def resized(self) -> None:
         self.go_to(self.cursor)
         self.redraw()
 
@@ -149,26 +149,25 @@ class Table(Scroller, Generic[Row]):
             self.post_message(Chosen() if event.chain == 2 else CursorMoved())
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._drawn_for != (self.scroll_offset.y, self.size):  # as after the mouse's wheel
+        if self._drawn_top != self.scroll_offset.y:  # as after the mouse's wheel
             self._draw()
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         segments, tint = self._lines[y] if y < len(self._lines) else _Line()
-        return strip_of(
-            segments, self.get_component_rich_style(tint) if tint else self._style, self.size.width
-        )
+        return self.strip(segments, self.get_component_rich_style(tint) if tint else None)
 
     def _place(self, position: int) -> None:
         self.cursor = max(min(position, len(self.rows) - 1), 0)
         self.current = self.rows[self.cursor] if len(self.rows) else None
 
     def _scroll(self, top: int) -> None:
-        self.scroll_target_y = self.scroll_y = max(top, 0)
+        self.scroll_target_y = self.scroll_y = max(top, 0) if self.size else 0
         self._shift = 0
 
     def _draw(self) -> None:
-        top, size = self._drawn_for = self.scroll_offset.y, self.size
+        top = self._drawn_top = self.scroll_offset.y
+        size = self.size
         if not len(self.rows):
             self._lines = [
                 _Line(segments_of(notice(self.empty, y, size))) for y in range(size.height)
@@ -178,9 +177,8 @@ class Table(Scroller, Generic[Row]):
             self.rows[position] for position in range(top, min(top + self.page, len(self.rows)))
         ]
         drawn = self._sheet.draw(rows, self.rows.key, size.width - _GUTTER - 1)
-        self._lines = [_Line([Segment(" " * _GUTTER), *self._sheet.headings(*self.sorted_by)])][
-            : self._top
-        ]
+        headings = _Line([Segment(" " * _GUTTER), *self._sheet.headings(*self.sorted_by)])
+        self._lines = [headings] if self._top else []
         for position, (row, segments) in enumerate(zip(rows, drawn, strict=True), top):
             at_cursor = position == self.cursor
             signs = _CURSOR[at_cursor], _MARK[self.is_marked(row)]
