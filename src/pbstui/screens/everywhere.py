@@ -16,9 +16,10 @@ from pbstui.screens.job.timeline import TimelineScreen
 from pbstui.screens.jobs.forms import open_submit_form
 from pbstui.screens.keymap import key_label
 from pbstui.screens.nodes.screen import NodesScreen
+from pbstui.screens.queues import QueuesScreen
 from pbstui.screens.reservations import ReservationsScreen
+from pbstui.screens.resources import ResourcesScreen
 from pbstui.screens.server import ServerScreen
-from pbstui.screens.settings import QueuesScreen, ResourcesScreen
 from pbstui.screens.view import View
 from pbstui.screens.widgets.dialogs import Choice, Notice, Picker
 from pbstui.screens.widgets.words import KEY, MUTED, counted, fitted, heading, some, text

@@ -13,8 +13,8 @@ from rich.text import Text
 from pbstui.cluster import operations
 from pbstui.cluster.job import Status
 from pbstui.cluster.replies import HookReport
-from pbstui.screens.objects import attribute_lines
-from pbstui.screens.settings import ObjectsScreen, number_column, plain_column
+from pbstui.screens.object_forms import attribute_lines
+from pbstui.screens.objects import ObjectsScreen, number_column, plain_column
 from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.dialogs import Confirm
 from pbstui.screens.widgets.keyed import REFUSALS, RefusedError, explain

@@ -1,108 +1,86 @@
-"""Forms and questions that are alike for the server, queues, nodes, resources and hooks."""
+"""What the lists of queues, resources and hooks share."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
 from rich.text import Text
 
 from pbstui.cluster import operations
 from pbstui.cluster.job import Status
-from pbstui.cluster.operations import Operation
-from pbstui.model.settings import TABLES
-from pbstui.screens.entries import changes_from, setting_entries
-from pbstui.screens.view import View
-from pbstui.screens.widgets.form import Entry, Form, Values
-from pbstui.screens.widgets.keyed import RefusedError
-from pbstui.screens.widgets.words import MUTED, command, counted, moment, pairs, some, text
+from pbstui.cluster.live import Changes
+from pbstui.screens.browser import Browser
+from pbstui.screens.object_forms import (
+    attribute_lines,
+    confirm_removal,
+    open_create_form,
+    open_edit_form,
+)
+from pbstui.screens.widgets.columns import Column
 
 
-def attribute_lines(status: Status, width: int) -> list[Text]:
-    rows = (
-        (name, moment(value) if name.endswith("_time") and isinstance(value, int) else str(value))
-        for name, value in status.items()
-        if name != "name"
+def plain_column(
+    title: str, attribute: str, width: int, widest: int = 0, spare: int = 0
+) -> Column[Status]:
+    return Column(
+        title, width, lambda status: str(status.get(attribute, "")), widest=widest, spare=spare
     )
-    return pairs(rows, width)
 
 
-async def open_edit_form(
-    view: View, kind: str, statuses: Sequence[Status], first: str = ""
-) -> None:
-    """Edit one object, or set the same values on several."""
-    table = TABLES[kind]
-    shared = {
-        name: value if all(other.get(name) == value for other in statuses) else ""
-        for name, value in statuses[0].items()
-    }
-
-    def steps(values: Values) -> list[Operation]:
-        return [
-            step for each in statuses for step in operations.configure(kind, each["name"], values)
-        ]
-
-    def preview(values: Values) -> list[Text]:
-        if not values:
-            return [text("Nothing is changed yet. An emptied value is unset.", style=MUTED)]
-        lines = [
-            command(step.command)
-            for step in operations.configure(kind, statuses[0]["name"], values)
-        ]
-        return [*changes_from(table, shared, values), *lines]
-
-    async def submit(values: Values) -> None:
-        if not values:
-            raise RefusedError("Nothing is changed yet.")
-        if statuses[1:]:
-            await form.close()
-            view.acted()
-            await view.shell.perform(steps(values), "Made", "change")
-            return
-        for step in steps(values):
-            await view.cluster.perform(step)
-        await form.close()
-        view.shell.report(f"Changed {kind} {shared['name']}", steps(values)[0])
-
-    entries = setting_entries(
-        table, shared, await view.cluster.resources(), view.live.identity.role
+def number_column(title: str, attribute: str, spare: int = 0) -> Column[Status]:
+    return Column(
+        title,
+        len(title) + 1,
+        lambda status: str(status.get(attribute, "")),
+        lambda status: status.get(attribute, 0),
+        right=True,
+        spare=spare,
     )
-    if kind == "node":  # its host is fixed, and its state has keys of its own
-        entries = [entry for entry in entries if entry.name not in ("Mom", "state")]
-    if not entries:
-        raise RefusedError(f"Your role may change nothing of a {kind}.")
-    what = counted(len(statuses), kind) if statuses[1:] else f"{kind} {shared['name']}"
-    await view.shell.open(form := Form(f"Edit {what}", "apply", entries, preview, submit, first))
 
 
-async def open_create_form(view: View, kind: str, usual: Mapping[str, str]) -> None:
-    """`usual` are the values that the form starts with."""
+class ObjectsScreen(Browser[Status]):
+    """A list of what qmgr manages."""
 
-    def creation(values: Values) -> Operation:
-        given = {name: value for name, value in {**usual, **values}.items() if value}
-        return operations.create(kind, given.pop("name", ""), given)
+    KIND: ClassVar[str]
+    USUAL: ClassVar[Mapping[str, str]] = {}  # the values of a new one
 
-    async def submit(values: Values) -> None:
-        if not values.get("name"):
-            raise RefusedError(f"The {kind} needs a name.")
-        await view.cluster.perform(creation(values))
-        await form.close()
-        view.shell.report(f"Created {kind} {values['name']}", creation(values))
+    def __init__(self, columns: Sequence[Column[Status]]) -> None:
+        super().__init__(columns, {"": lambda status: map(str, status.values())})
+        self.statuses: list[Status] = []
 
-    def preview(values: Values) -> list[Text]:
-        return [command(creation({"name": "NAME", **values}).command)]
+    async def load(self) -> None:
+        self.statuses = await self.cluster.settings(self.KIND)
 
-    resources, role = await view.cluster.resources(), view.live.identity.role
-    entries = [
-        Entry("name", help=f"The {kind}'s name"),
-        *setting_entries(TABLES[kind], dict(usual), resources, role),
-    ]
-    await view.shell.open(form := Form(f"Create a {kind}", "create", entries, preview, submit))
+    def changed(self, changes: Changes) -> None:
+        if changes.settings:
+            self.reload()
 
+    def items(self) -> Iterable[Status]:
+        return self.statuses
 
-async def confirm_removal(view: View, kind: str, names: Sequence[str], jobs: int = 0) -> None:
-    removals = [operations.remove(kind, name) for name in names]
-    what = counted(len(names), kind) if names[1:] else f"{kind} {names[0]}"
-    consequence = f"This removes {some(names)} for good, and touches {counted(jobs, 'job')}."
-    perform = partial(view.shell.perform, removals, "Deleted", kind)
-    await view.shell.confirm(f"Delete {what}?", consequence, removals, perform)
+    def key(self, row: Status) -> str:
+        return str(row["name"])
+
+    def describe(self, row: Status, width: int) -> list[Text]:
+        return attribute_lines(row, width)
+
+    def when_empty(self) -> tuple[str, str]:
+        return f"No {self.KIND}s", self.suggest("objects.create", "create one")
+
+    async def do_create(self) -> None:
+        await open_create_form(self, self.KIND, self.USUAL)
+
+    async def do_edit(self) -> None:
+        await open_edit_form(self, self.KIND, [self.chosen()])
+
+    async def do_remove(self) -> None:
+        status = self.chosen()
+        await confirm_removal(self, self.KIND, [status["name"]], status.get("total_jobs", 0))
+
+    async def flip(self, attribute: str, verbs: tuple[str, str]) -> None:
+        """Turn a boolean over. The verbs say that it went on, and off."""
+        status = self.chosen()
+        is_on = status.get(attribute) == "True"
+        change = operations.configure(self.KIND, status["name"], {attribute: str(not is_on)})
+        await self.shell.perform(change, verbs[is_on])

@@ -11,7 +11,7 @@ from pbstui.cluster.live import Changes
 from pbstui.model.attributes import Role
 from pbstui.model.settings import TABLES
 from pbstui.screens.browser import Browser
-from pbstui.screens.objects import open_edit_form
+from pbstui.screens.object_forms import open_edit_form
 from pbstui.screens.widgets.columns import Column
 from pbstui.screens.widgets.words import MUTED, Part, paragraphs, text
 

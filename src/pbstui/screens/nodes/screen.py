@@ -17,7 +17,7 @@ from pbstui.screens.browser import Body, Browser
 from pbstui.screens.jobs.columns import state_label
 from pbstui.screens.nodes.add import open_add_form
 from pbstui.screens.nodes.looks import COLUMNS, FIELDS, LOOKS, TILE_WIDTHS, meters, tile
-from pbstui.screens.objects import attribute_lines, confirm_removal, open_edit_form
+from pbstui.screens.object_forms import attribute_lines, confirm_removal, open_edit_form
 from pbstui.screens.widgets.form import Entry, Form, Values
 from pbstui.screens.widgets.grid import Grid, Shape
 from pbstui.screens.widgets.lines import Scroller, set_title
