@@ -34,10 +34,12 @@ async def test_nodes_go_offline_are_cleared_edited_and_removed(site):
         await ui.sees("0/16")
         assert site.node("n2")["resources_available.ngpus"] == 2
 
-        await ui.press("v", "right", "d")
-        await ui.sees("Delete node n3?", "touches 0 jobs")
+        await ui.press("v", "left", "d")
+        await ui.sees("Jobs still run on n1")
+        await ui.press("right", "right", "space", "d")
+        await ui.sees("Delete node n3?", "touches no job")
         await ui.press("enter")
-        await ui.sees("Nodes 2")
+        await ui.sees("Nodes 2", absent=["marked"])
         assert setting(site, "node", "n3") is None
 
         await ui.press("left", "enter")
@@ -89,6 +91,29 @@ async def test_queues_are_created_changed_and_deleted(site):
         assert setting(site, "queue", "gpu") is None
         await ui.press("J")
         await ui.sees("/queue:workq")
+
+
+@on_both_back_ends
+async def test_a_queue_counts_subjobs_as_the_header_does(site):
+    site.manage("create", "queue", "parked", queue_type="e", enabled="t")
+    array = submit(site, "many", J="1-707", queue="parked")
+    submit(site, "one", h="u")
+    async with console(site) as ui:
+
+        def counts(queue):
+            return ui.line_with(queue).split()[-5:-1]
+
+        await ui.press("3")
+        await ui.sees("○ 707 queued", "parked")
+        await eventually(lambda: counts("parked") == ["·", "707", "·", "·"])
+        assert counts("workq") == ["·", "·", "1", "·"]
+        await ui.press("d")
+        await ui.sees("workq still has jobs")
+        await ui.press("escape", "3")
+        site.manage("set", "server", scheduling="false")
+        site.call("move", job=array, queue="workq")
+        await eventually(lambda: counts("workq") == ["·", "707", "1", "·"])
+        assert counts("parked") == ["·"] * 4
 
 
 @on_both_back_ends

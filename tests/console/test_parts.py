@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pbstui.cluster import operations
-from pbstui.cluster.job import Job
+from pbstui.cluster.job import Job, vnodes_in
 from pbstui.cluster.live import LiveState
 from pbstui.cluster.replies import ArrayReport, OutputChunk
 from pbstui.commands import qalter
@@ -17,7 +17,7 @@ from pbstui.model.indices import IndexSet
 from pbstui.screens.actions import ACTIONS, SCOPES
 from pbstui.screens.job import output_window
 from pbstui.screens.job.array_map import ArrayMap
-from pbstui.screens.job.phases import phases, vnodes_in
+from pbstui.screens.job.phases import phases
 from pbstui.screens.jobs.columns import FIELDS
 from pbstui.screens.jobs.listing import JobListing
 from pbstui.screens.keymap import Keymap, key_label

@@ -120,9 +120,7 @@ class BundledCluster(Cluster):
         return await self._engine.items("list", kind=kind)
 
     async def reservations(self) -> list[Reservation]:
-        statuses = await self._engine.items("reservations")
-        jobs = {queue["name"]: queue["total_jobs"] for queue in await self.settings("queue")}
-        return [Reservation(status, jobs.get(status["queue"], 0)) for status in statuses]
+        return [Reservation(status) for status in await self._engine.items("reservations")]
 
     async def hook(self, name: str) -> HookReport:
         return cast(HookReport, await self._engine.call("hook", name=name))

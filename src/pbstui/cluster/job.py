@@ -28,6 +28,10 @@ _ID = re.compile(r"(\d+)(?:\[(\d*)\])?")
 parse_indices = lru_cache(maxsize=256)(IndexSet.parse)
 
 
+def vnodes_in(exec_vnode: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"(?:^|[(+])\(?([^:()+]+)", exec_vnode)))
+
+
 class Job:
     """A job, an array or a subjob as it was at one moment. A change makes a new object."""
 

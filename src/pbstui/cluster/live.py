@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -37,7 +37,9 @@ class LiveState:
         self.opened: Counter[int] = Counter()  # the jobs that screens look into, by number
         self.jobs: dict[int, Job] = {}  # jobs and arrays, by number
         self.subjobs: dict[int, dict[int, Job]] = {}  # unfinished ones, by number and index
-        self.counts: Counter[str] = Counter()  # of unfinished jobs and subjobs, by state
+        # Unfinished jobs by state. An array counts as its subjobs, and an exiting job as running.
+        self.counts: Counter[str] = Counter()
+        self.queue_counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.system_held: dict[str, Job] = {}  # what waits for a manager, by id
         self.nodes: dict[str, Node] = {}
         self.failing_hooks: list[str] = []
@@ -125,4 +127,5 @@ class LiveState:
             return
         for state, count in (job.subjob_counts if job.is_array else {job.state: 1}).items():
             if len(state) == 1:  # not an outcome such as done
-                self.counts[state] += sign * count
+                for counts in (self.counts, self.queue_counts[job.text("queue")]):
+                    counts["R" if state == "E" else state] += sign * count

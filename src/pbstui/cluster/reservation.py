@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
-from pbstui.cluster.job import Status
+from pbstui.cluster.job import Status, vnodes_in
 
 
 class Reservation:
-    def __init__(self, status: Status, jobs: int) -> None:
+    def __init__(self, status: Status) -> None:
         self.status = status
-        self.jobs = jobs  # the unfinished ones in its queue
         self.id: str = status["name"]
         self.name: str = status.get("Reserve_Name", "")
         self.queue: str = status["queue"]
@@ -18,4 +15,4 @@ class Reservation:
         self.owner: str = status["Reserve_Owner"].partition("@")[0]
         self.start: int = status["reserve_start"]
         self.end: int = status["reserve_end"]
-        self.nodes = list(dict.fromkeys(re.findall(r"[(+]([^():+]+)", status["resv_nodes"])))
+        self.nodes = vnodes_in(status["resv_nodes"])

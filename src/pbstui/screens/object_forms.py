@@ -100,9 +100,9 @@ async def open_create_form(view: View, kind: str, usual: Mapping[str, str]) -> N
     await view.shell.open(form := Form(f"Create a {kind}", "create", entries, preview, submit))
 
 
-async def confirm_removal(view: View, kind: str, names: Sequence[str], jobs: int = 0) -> None:
+async def confirm_removal(view: View, kind: str, names: Sequence[str]) -> None:
     removals = [operations.remove(kind, name) for name in names]
     what = counted(len(names), kind) if names[1:] else f"{kind} {names[0]}"
-    consequence = f"This removes {some(names)} for good, and touches {counted(jobs, 'job')}."
+    consequence = f"This removes {some(names)} for good, and touches no job."
     perform = partial(view.shell.perform, removals, "Deleted", kind)
     await view.shell.confirm(f"Delete {what}?", consequence, removals, perform)

@@ -75,8 +75,7 @@ class ObjectsScreen(Browser[Status]):
         await open_edit_form(self, self.KIND, [self.chosen()])
 
     async def do_remove(self) -> None:
-        status = self.chosen()
-        await confirm_removal(self, self.KIND, [status["name"]], status.get("total_jobs", 0))
+        await confirm_removal(self, self.KIND, [self.chosen()["name"]])
 
     async def flip(self, attribute: str, verbs: tuple[str, str]) -> None:
         """Turn a boolean over. The verbs say that it went on, and off."""

@@ -5,9 +5,22 @@ from __future__ import annotations
 from rich.text import Text
 
 from pbstui.cluster.job import Status
+from pbstui.cluster.live import Changes
 from pbstui.screens.objects import ObjectsScreen, number_column, plain_column
 from pbstui.screens.widgets.columns import Column
-from pbstui.screens.widgets.words import MUTED, Part, text
+from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.words import (
+    MUTED,
+    Part,
+    heading,
+    job_look,
+    paragraphs,
+    tally,
+    text,
+    wrapped,
+)
+
+_SERVER_COUNTS = "total_jobs and state_count leave out the subjobs that have not started."
 
 
 class QueuesScreen(ObjectsScreen):
@@ -23,11 +36,31 @@ class QueuesScreen(ObjectsScreen):
                 _switch_column("Enabled", "enabled"),
                 _switch_column("Started", "started"),
                 number_column("Priority", "Priority", spare=1),
-                *(_count_column(state) for state in ("Running", "Queued", "Held")),
+                *(self._count_column(state) for state in "RQH"),
+                self._count_column("W", spare=1),
                 number_column("CPUs", "resources_assigned.ncpus", spare=2),
                 plain_column("Comment", "comment", 10, 200, spare=3),
             ]
         )
+
+    def changed(self, changes: Changes) -> None:
+        super().changed(changes)
+        if changes.jobs:
+            self.table.forget_cells()
+
+    def title_line(self) -> Text:
+        return text(super().title_line(), ("  each subjob counts as a job", MUTED))
+
+    def describe(self, row: Status, width: int) -> list[Text]:
+        counts = tally(self.live.queue_counts[row["name"]]) or text("No jobs", style=MUTED)
+        return [
+            *wrapped(counts, width),
+            text(),
+            heading("Attributes", width),
+            *super().describe(row, width),
+            text(),
+            *paragraphs(_SERVER_COUNTS, width, f"italic {MUTED}"),
+        ]
 
     def remark(self) -> Text:
         return text(str((self.table.current or {}).get("comment", "")))
@@ -41,19 +74,22 @@ class QueuesScreen(ObjectsScreen):
     async def do_jobs(self) -> None:
         await self.shell.list_jobs(f"queue:{self.chosen()['name']}")
 
+    async def do_remove(self) -> None:
+        queue = self.chosen()
+        if queue.get("total_jobs"):
+            step = self.suggest("queues.jobs", "list them")
+            raise RefusedError(f"{queue['name']} still has jobs to move or delete. {step}")
+        await super().do_remove()
 
-def _count_column(state: str) -> Column[Status]:
-    def count(queue: Status) -> int:
-        counts = dict(word.split(":") for word in queue.get("state_count", "").split())
-        return int(counts.get(state, 0))
+    def _count_column(self, state: str, spare: int = 0) -> Column[Status]:
+        def count(queue: Status) -> int:
+            return self.live.queue_counts[queue["name"]][state]
 
-    return Column(
-        state,
-        len(state) + 1,
-        lambda queue: f"{count(queue):,}" if count(queue) else ("·", MUTED),
-        count,
-        right=True,
-    )
+        def cell(queue: Status) -> Part:
+            return f"{count(queue):,}" if count(queue) else ("·", MUTED)
+
+        title = job_look(state).word.title()
+        return Column(title, len(title) + 1, cell, count, whole=True, right=True, spare=spare)
 
 
 def _switch_column(title: str, attribute: str) -> Column[Status]:

@@ -65,7 +65,7 @@ class ReservationsScreen(Browser[Reservation]):
             Column("Start", 6, lambda row: self._day(row.start), lambda row: row.start, whole=True),
             Column("End", 6, lambda row: self._day(row.end), lambda row: row.end, whole=True),
             Column("Owner", 6, lambda row: row.owner, widest=16, spare=2),
-            Column("Jobs", 5, lambda row: f"{row.jobs:,}", lambda row: row.jobs, right=True),
+            Column("Jobs", 5, lambda row: f"{self._jobs(row):,}", self._jobs, right=True),
             Column("Nodes", 6, lambda row: some(row.nodes, 4), widest=200, spare=3),
         ]
         super().__init__(columns, _FIELDS)
@@ -113,14 +113,17 @@ class ReservationsScreen(Browser[Reservation]):
 
     async def do_remove(self) -> None:
         chosen = self.chosen()
-        # The queue's own count leaves out subjobs that have not started, and ours hidden jobs.
-        members = (job for job in self.live.jobs.values() if job.text("queue") == chosen.queue)
-        jobs = max(chosen.jobs, sum(job.weight for job in members if not job.is_finished))
+        # The server's count leaves out subjobs that have not started, and ours hidden jobs.
+        queues = {each["name"]: each["total_jobs"] for each in await self.cluster.settings("queue")}
+        jobs = max(queues.get(chosen.queue, 0), self._jobs(chosen))
         consequence = f"This touches {counted(jobs, 'job')}"
         consequence += ", which will be deleted even if running." if jobs else "."
         removal = [operations.delete_reservation(chosen.id)]
         perform = partial(self.shell.perform, removal, "Deleted")
         await self.shell.confirm(f"Delete reservation {chosen.id}?", consequence, removal, perform)
+
+    def _jobs(self, row: Reservation) -> int:
+        return self.live.queue_counts[row.queue].total()
 
     def _day(self, moment: int) -> str:
         return spoken_date(moment, self.cluster.now())

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
+from pbstui.cluster.job import vnodes_in
 from pbstui.cluster.replies import Event
 from pbstui.screens.widgets.words import (
     FAINT,
@@ -25,10 +25,6 @@ from pbstui.screens.widgets.words import (
 class Phase(NamedTuple):
     start: float
     vnodes: list[str]
-
-
-def vnodes_in(exec_vnode: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"(?:^|[(+])\(?([^:()+]+)", exec_vnode)))
 
 
 def phases(events: Sequence[Event]) -> list[Phase]:

@@ -9,12 +9,12 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.events import Resize
 
-from pbstui.cluster.job import Job
+from pbstui.cluster.job import Job, vnodes_in
 from pbstui.cluster.replies import Event
 from pbstui.model.job_attributes import JOB
 from pbstui.screens.actions import Action
 from pbstui.screens.entries import shown
-from pbstui.screens.job.phases import phase_chart, phases, vnodes_in
+from pbstui.screens.job.phases import phase_chart, phases
 from pbstui.screens.job.view import JobView
 from pbstui.screens.jobs.forms import confirm_alter
 from pbstui.screens.widgets.columns import Column

@@ -13,6 +13,7 @@ from pbstui.cluster import operations
 from pbstui.cluster.job import Job
 from pbstui.cluster.live import Changes
 from pbstui.cluster.node import Node
+from pbstui.cluster.operations import Operation
 from pbstui.screens.browser import Body, Browser
 from pbstui.screens.jobs.columns import state_label
 from pbstui.screens.nodes.add import open_add_form
@@ -20,6 +21,7 @@ from pbstui.screens.nodes.looks import COLUMNS, FIELDS, LOOKS, TILE_WIDTHS, mete
 from pbstui.screens.object_forms import attribute_lines, confirm_removal, open_edit_form
 from pbstui.screens.widgets.form import Entry, Form, Values
 from pbstui.screens.widgets.grid import Grid, Shape
+from pbstui.screens.widgets.keyed import RefusedError
 from pbstui.screens.widgets.lines import Scroller, set_title
 from pbstui.screens.widgets.words import (
     MUTED,
@@ -29,6 +31,7 @@ from pbstui.screens.widgets.words import (
     counted,
     heading,
     paragraphs,
+    some,
     text,
 )
 
@@ -60,6 +63,7 @@ class NodesScreen(Browser[Node]):
 
     def changed(self, changes: Changes) -> None:
         if changes.nodes:
+            self.marks &= self.live.nodes.keys()
             self.show()
 
     def show(self) -> None:
@@ -149,23 +153,19 @@ class NodesScreen(Browser[Node]):
 
     async def do_offline(self) -> None:
         nodes = self._picked()
+        running = counted(len({job for node in nodes for job in node.job_ids}), "running job")
+
+        def changes(values: Values) -> list[Operation]:
+            return [operations.take_offline(node.name, values.get("comment", "")) for node in nodes]
 
         def preview(values: Values) -> list[Text]:
-            effect = (
-                f"No new job starts there. {counted(_job_count(nodes), 'running job')} will go on."
-            )
-            return [
-                text(effect),
-                command(operations.take_offline(nodes[0].name, values.get("comment", "")).command),
-            ]
+            effect = text(f"No new job starts there. {running} will go on.")
+            return [effect, command(changes(values)[0].command)]
 
         async def submit(values: Values) -> None:
             await form.close()
             self.acted()
-            changes = [
-                operations.take_offline(node.name, values.get("comment", "")) for node in nodes
-            ]
-            await self.shell.perform(changes, "Took offline", "node")
+            await self.shell.perform(changes(values), "Took offline", "node")
 
         what = counted(len(nodes), "node") if nodes[1:] else nodes[0].name
         entries = [Entry("comment", help="Why, for whoever finds it offline")]
@@ -183,7 +183,10 @@ class NodesScreen(Browser[Node]):
 
     async def do_remove(self) -> None:
         nodes = self._picked()
-        await confirm_removal(self, "node", [node.name for node in nodes], _job_count(nodes))
+        if busy := [node.name for node in nodes if node.job_ids]:
+            step = self.suggest("nodes.offline", "keep new jobs away")
+            raise RefusedError(f"Jobs still run on {some(busy)}. {step}")
+        await confirm_removal(self, "node", [node.name for node in nodes])
 
     def _picked(self) -> list[Node]:
         return [node for node in self.items() if node.name in self.marks] or [self.chosen()]
@@ -202,7 +205,3 @@ class NodesScreen(Browser[Node]):
     def _tile(self, cell: int) -> Part:
         node = self.table.rows[cell]
         return tile(node, self.grid.shape.cell_width, node.name in self.marks)
-
-
-def _job_count(nodes: list[Node]) -> int:
-    return len({job_id for node in nodes for job_id in node.job_ids})

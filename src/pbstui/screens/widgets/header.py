@@ -96,7 +96,6 @@ def _load(shell: Shell, width: int) -> Text:
     up = [node for node in live.nodes.values() if not node.is_down]
     cpus = Share(sum(node.cpus.used for node in up), sum(node.cpus.total for node in up))
     mem = Share(sum(node.mem.used for node in up), sum(node.mem.total for node in up))
-    counts = {**live.counts, "R": live.counts["R"] + live.counts["E"], "E": 0}
     found, age = troubles(live), text(_age(shell), style=MUTED)
     key = shell.keymap.label("app.attention")
 
@@ -108,7 +107,8 @@ def _load(shell: Shell, width: int) -> Text:
         parts = [_meter("cpu", cpus, f"{cpus.used:,.0f}/{cpus.total:,.0f}", bar)]
         if with_mem:
             parts.append(_meter("mem", mem, f"{size(mem.used)}/{size(mem.total)}", bar))
-        return text(" ", text("   ").join([*parts, tally({s: counts.get(s, 0) for s in states})]))
+        parts.append(tally({state: live.counts[state] for state in states}))
+        return text(" ", text("   ").join(parts))
 
     def designs() -> Iterator[tuple[Text, Text]]:
         right = alarm(found) if found else age
