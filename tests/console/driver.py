@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 from textual import events
+from textual._context import visible_screen_stack
 
 from pbstui.app import Console
 from pbstui.cluster.bundled import BundledCluster
@@ -21,6 +22,7 @@ class Driver:
 
     @property
     def lines(self):
+        visible_screen_stack.set(self.app._background_screens)  # what shows through a dialog
         return [strip.text for strip in self.app.screen._compositor.render_strips()]
 
     @property

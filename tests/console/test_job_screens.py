@@ -70,6 +70,22 @@ async def test_the_map_groups_failures_and_resubmits_them(site):
     assert again == ["1-2,4-5,7", "2,5"]
 
 
+async def test_a_chosen_group_grows_and_its_whole_command_shows(site):
+    script = "[ $PBS_ARRAY_INDEX != 1099 ] || until [ -e $PBS_O_WORKDIR/go ]; do sleep 0.05; done"
+    indices = ",".join(str(1000 + n * (n + 1) // 2 % 97) for n in range(20)) + ",1099"
+    array = submit(site, "late", script + "; false", J=indices)
+    async with console(site, size=(80, 24)) as ui:
+        await ui.press("enter")
+        await ui.sees("✗ 20 failed")
+        await ui.press("tab")
+        await ui.sees("20 selected")
+        (site.work / "go").touch()
+        await reaches(site, array, job_state="F")
+        await ui.sees("21 selected")
+        await ui.press("F")
+        await ui.sees("Resubmit 21 failed subjobs?", "1099 ...")
+
+
 @on_both_back_ends
 async def test_the_map_zooms_reruns_and_deletes(site):
     array = submit(site, "huge", J="1-1000000", max_run_subjobs="1")

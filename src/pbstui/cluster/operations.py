@@ -143,8 +143,11 @@ def add_node(host: str, ssh_config: str, accepted: Sequence[str]) -> Operation:
         "ssh_config": ssh_config or None,
         "ssh_agent": os.environ.get("SSH_AUTH_SOCK"),
     }
-    argv = ["pbstui", "node", "add", host, *(["--ssh-config", ssh_config] if ssh_config else [])]
-    return Operation("add_node", host, arguments, argv)
+    return Operation("add_node", host, arguments, node_add_argv([host], ssh_config))
+
+
+def node_add_argv(hosts: Sequence[str], ssh_config: str) -> list[str]:
+    return ["pbstui", "node", "add", *hosts, *(["--ssh-config", ssh_config] if ssh_config else [])]
 
 
 def import_hook(name: str, text: str, suffix: str | None = None) -> Operation:

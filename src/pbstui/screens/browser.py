@@ -86,7 +86,7 @@ class Browser(View, Generic[Row]):
 
     def redraw(self) -> None:
         if not len(self.table.rows):
-            self.table.empty = self._nothing_listed()
+            self.table.empty = self.nothing_listed()
         set_title(self.table, self.title_line())
         row = self.table.current
         set_title(self.side, text("" if row is None else self.caption(row)))
@@ -100,6 +100,13 @@ class Browser(View, Generic[Row]):
             (f"  /{self.filter.typed}", "cyan") if self.filter.typed else "",
             (f"  ● {len(self.marks):,} marked", "magenta") if self.marks else "",
         )
+
+    def nothing_listed(self) -> list[Text]:
+        if not self.filter.typed or self.failure:
+            return self.nothing(*self.when_empty())
+        fields = " ".join(f"{field}:" for field in self.fields if field)
+        step = f"{self.key_of('app.back')} clears the filter. " + (fields and f"It knows {fields}")
+        return advice("Nothing matches the filter", step)
 
     def listed_count(self) -> int:
         return len(self.table.rows)
@@ -194,13 +201,6 @@ class Browser(View, Generic[Row]):
         titles = self.shell.preferences.columns.get(self.TAB, ())
         chosen = [column for title, column in self.columns.items() if title in titles]
         return chosen or [column for column in self.columns.values() if not column.optional]
-
-    def _nothing_listed(self) -> list[Text]:
-        if not self.filter.typed or self.failure:
-            return self.nothing(*self.when_empty())
-        fields = " ".join(f"{field}:" for field in self.fields if field)
-        step = f"{self.key_of('app.back')} clears the filter. " + (fields and f"It knows {fields}")
-        return advice("Nothing matches the filter", step)
 
     def _side(self, width: int) -> list[Text]:
         row = self.table.current

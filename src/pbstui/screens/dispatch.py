@@ -66,7 +66,7 @@ async def _offer_nearest(
     possible = list({job.id: job for job in nearest if job}.values())
     if not possible:
         raise RefusedError(first.reason)
-    question = f"{action.title} {some([job.id for job in possible], 3)} instead?"
+    question = f"{action.title.split()[0]} {some([job.id for job in possible], 3)} instead?"
     then = partial(_on_jobs, view, action, possible)
     await view.shell.open(Confirm(question, partial(paragraphs, first.reason), "yes", then))
 

@@ -21,10 +21,11 @@ from pbstui.screens.keymap import Keymap
 from pbstui.screens.preferences import Preferences
 from pbstui.screens.widgets.dialogs import Confirm, Notice
 from pbstui.screens.widgets.keyed import REFUSALS, Keyed, explain
-from pbstui.screens.widgets.words import MUTED, command, counted, pairs, paragraphs, text
+from pbstui.screens.widgets.words import MUTED, command, counted, pairs, paragraphs, text, wrapped
 
 _PATIENCE = 3  # seconds for which later keys wait for an action to finish
 _AT_ONCE = 8  # requests of a bulk action
+_MOST_SHOWN = 5  # commands in a question
 
 
 class Shell(App[None]):
@@ -168,15 +169,17 @@ class Shell(App[None]):
         consequence: str,
         operations: Sequence[Operation],
         then: Callable[[], Awaitable[object]],
+        dangerous: bool = True,
     ) -> None:
-        """Ask before changes that destroy work. The question starts with its verb."""
+        """Ask before changes, such as those that destroy work. The question starts with a verb."""
 
         def draw(width: int) -> list[Text]:
             lines = [*paragraphs(consequence, width), text()]
-            lines += [command(operation.command) for operation in operations[:5]]
-            if len(operations) > 5:
-                lines.append(text(f"  and {len(operations) - 5:,} more", style=MUTED))
+            for operation in operations[:_MOST_SHOWN]:
+                lines += wrapped(command(operation.command), width)
+            if (more := len(operations) - _MOST_SHOWN) > 0:
+                lines.append(text(f"  and {more:,} more", style=MUTED))
             return lines
 
         verb = question.split()[0].lower()
-        await self.open(Confirm(question, draw, verb, then, dangerous=True))
+        await self.open(Confirm(question, draw, verb, then, dangerous=dangerous))

@@ -17,7 +17,7 @@ from pbstui.cluster.replies import ArrayReport, Event, Failure
 from pbstui.model.indices import IndexSet
 from pbstui.screens.actions import Action
 from pbstui.screens.job.array_map import ArrayMap, bucket_sizes
-from pbstui.screens.job.array_notes import attempts, failure_groups, failure_table
+from pbstui.screens.job.array_notes import attempts, failure_groups, failure_table, group_position
 from pbstui.screens.job.view import JobView
 from pbstui.screens.jobs.actions import liftable
 from pbstui.screens.ranked import Ranked, union
@@ -79,13 +79,14 @@ class ArrayScreen(JobView):
             self._is_map_stale, is_first = False, not len(self.map)
             self.map = ArrayMap(await self.cluster.array(self.job.id))
             self.grid.replan()
+            if (position := group_position(failures := self.map.report.failures, self._group)) >= 0:
+                self._select(failures[position].indices, failures[position])  # it may have grown
             if is_first and (bad := self.map.within("H") or self.map.within("failed")):
                 self._go_to(self.map.all.below(bad.first))
         subjob_id = self.job.subjobs_id(self._index)
-        self._subjob, self._events = (
-            await self.cluster.job(subjob_id),
-            [] if self.cluster.obstacle("history") else await self.cluster.history(subjob_id),
-        )
+        subjob = await self.cluster.job(subjob_id)
+        events = [] if self.cluster.obstacle("history") else await self.cluster.history(subjob_id)
+        self._subjob, self._events = subjob, events
 
     def show(self) -> None:
         self.grid.empty = self.nothing("The array has no subjobs")
@@ -161,11 +162,7 @@ class ArrayScreen(JobView):
         groups = failure_groups(self.map.report)
         if not groups:
             raise RefusedError("No subjob is held or has failed.")
-        now = next(
-            (n for n, group in enumerate(groups) if self._group and group[:3] == self._group[:3]),
-            -1,
-        )
-        group = groups[(now + 1) % len(groups)]
+        group = groups[(group_position(groups, self._group) + 1) % len(groups)]
         self._select(group.indices, group)
         self._go_to(self.map.all.below(group.indices.first))
 
@@ -178,10 +175,8 @@ class ArrayScreen(JobView):
     async def do_release(self) -> None:
         held = self._chosen("held", "H")
         if obstacle := self.cluster.obstacle("release", self.job.unstarted_subjob(held.first)):
-            question, reason = (
-                f"Release {self.job.id} instead?",
-                partial(paragraphs, obstacle.reason),
-            )
+            question = f"Release {self.job.id} instead?"
+            reason = partial(paragraphs, obstacle.reason)
             await self.shell.open(Confirm(question, reason, "yes", self.do_release_all))
             return
         subjobs = self.live.subjobs.get(self.job.number, {})
@@ -215,12 +210,8 @@ class ArrayScreen(JobView):
             self.shell.report(f"Submitted {await self.cluster.perform(resubmit)}", resubmit)
 
         question = f"Resubmit {counted(len(failed), 'failed subjob')}?"
-        await self.shell.confirm(
-            question,
-            "They become a new array, with the same script and request.",
-            [resubmit],
-            perform,
-        )
+        effect = "They become a new array, with the same script and request."
+        await self.shell.confirm(question, effect, [resubmit], perform, dangerous=False)
 
     @property
     def _index(self) -> int:

@@ -30,6 +30,11 @@ def failure_groups(report: ArrayReport) -> list[Failure]:
     return sorted(report.failures, key=lambda group: -len(group.indices))
 
 
+def group_position(groups: Sequence[Failure], chosen: Failure | None) -> int:
+    """Where the group with this one's cause, exit status and node is, or -1."""
+    return next((n for n, group in enumerate(groups) if chosen and group[:3] == chosen[:3]), -1)
+
+
 def failure_table(report: ArrayReport, chosen: Failure | None, width: int, most: int) -> list[Text]:
     groups = failure_groups(report)
     if not groups:
@@ -42,7 +47,7 @@ def failure_table(report: ArrayReport, chosen: Failure | None, width: int, most:
     verdict = (
         f": {worst:,} of {total:,} on {node}" if node and total > 2 and worst > total / 2 else ""
     )
-    position = next((n for n, group in enumerate(groups) if chosen and group[:3] == chosen[:3]), -1)
+    position = group_position(groups, chosen)
     first = max(position - most + 1, 0)
     rows: list[list[Part]] = [
         [

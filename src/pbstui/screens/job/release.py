@@ -30,9 +30,11 @@ from pbstui.screens.widgets.words import (
     size,
     some,
     text,
+    wrapped,
 )
 
 _IDLE_BELOW = 0.05  # of one core
+_COMMAND_LINES = 3
 
 
 class Vnode(NamedTuple):
@@ -185,7 +187,7 @@ class ReleaseScreen(JobView):
         return [
             heading("If you confirm, the job's processes there end", width),
             *pairs(rows, width),
-            command(self._release.command),
+            *wrapped(command(self._release.command), width)[:_COMMAND_LINES],
         ]
 
     def _could_start(self) -> Part:

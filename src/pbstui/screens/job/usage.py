@@ -12,7 +12,7 @@ from pbstui.cluster.replies import HostUsage, Usage
 from pbstui.model.values import Value
 from pbstui.screens.job.view import JobDocument
 from pbstui.screens.jobs.summary import rounded
-from pbstui.screens.widgets.words import MUTED, Part, aligned, heading, text
+from pbstui.screens.widgets.words import MUTED, Part, aligned, heading, pairs, text
 
 _MAX_DEPTH = 20
 
@@ -40,7 +40,11 @@ class UsageScreen(JobDocument):
         sources = {"merged": merged, **{f"on {host['host']}": host["used"] for host in hosts}}
         names = list(dict.fromkeys(name for used in sources.values() for name in used))
         trees = [name for name in names if any(_json(used.get(name)) for used in sources.values())]
-        lines = _table([name for name in names if name not in trees], merged, hosts, width)
+        plain = [name for name in names if name not in trees]
+        by_host = [name for name in plain if any(name in host["used"] for host in hosts)] or plain
+        lines = _table(by_host, merged, hosts, width)
+        if rest := [(name, rounded(name, merged[name])) for name in plain if name not in by_host]:
+            lines += [text(), *pairs(((f"{name}, in all", value) for name, value in rest), width)]
         for name in trees:
             lines += [text(), heading(name, width)]
             for source, used in sources.items():

@@ -182,9 +182,9 @@ class JobActions:
     async def do_resubmit(self) -> None:
         copies = self._each(lambda job: operations.resubmit(job.id))
         consequence = "Each copy has the same script and request, and a new id."
-        await self._ask(
-            f"Submit a copy of {self._what}?", consequence, copies, "Submitted a copy of"
-        )
+        perform = partial(self._perform, copies, "Submitted a copy of")
+        question = f"Submit a copy of {self._what}?"
+        await self._shell.confirm(question, consequence, copies, perform, dangerous=False)
 
     @property
     def _what(self) -> str:
@@ -200,10 +200,10 @@ class JobActions:
             for job in self._jobs
         )
         names = some([job.short_id for job in self._jobs])
-        noun = "subjob" if all(job.is_array or job.is_subjob for job in self._jobs) else "job"
-        sentence = f"This touches {counted(total, noun)}" + (
-            f": {names}." if self._jobs[1:] else "."
-        )
+        in_arrays = [job.is_array or job.is_subjob for job in self._jobs]
+        sentence = f"This touches {counted(total, 'subjob' if all(in_arrays) else 'job')}"
+        sentence += " and subjobs" if any(in_arrays) and not all(in_arrays) else ""
+        sentence += f": {names}." if self._jobs[1:] else "."
         return f"{sentence} {counted(running, 'running job')} {fate}." if running else sentence
 
     def _each(self, operation: Callable[[Job], Operation]) -> list[Operation]:

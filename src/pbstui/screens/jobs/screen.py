@@ -18,6 +18,7 @@ from pbstui.screens.jobs.columns import FIELDS, job_columns
 from pbstui.screens.jobs.listing import JobListing
 from pbstui.screens.jobs.summary import summary
 from pbstui.screens.widgets.keyed import RefusedError
+from pbstui.screens.widgets.lines import advice
 from pbstui.screens.widgets.words import MUTED, some, text
 
 _SLICE = 0.004  # seconds of sorting between two looks at the keyboard
@@ -55,10 +56,12 @@ class JobsScreen(Browser[Job]):
         return "No jobs", step
 
     def title_line(self) -> Text:
-        notes = ["with finished"] * self.live.keeps_finished + [
-            "sorting…"
-        ] * self.listing.is_sorting
-        return text(super().title_line(), *((f"  {note}", MUTED) for note in notes))
+        finished = "  with finished" if self.live.keeps_finished else ""
+        sorting = "  sorting…" if self.listing.is_sorting else ""
+        return text(super().title_line(), (finished + sorting, MUTED))
+
+    def nothing_listed(self) -> list[Text]:
+        return advice("Searching…") if self.listing.is_sorting else super().nothing_listed()
 
     def listed_count(self) -> int:
         return self.listing.count

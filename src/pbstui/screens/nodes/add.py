@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shlex
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,6 +14,7 @@ from textual.app import ComposeResult
 from pbstui.cluster import operations
 from pbstui.cluster.replies import HostAttempt
 from pbstui.model.hostlist import expand_hosts
+from pbstui.screens.actions import Action
 from pbstui.screens.shell import Shell
 from pbstui.screens.view import View
 from pbstui.screens.widgets.columns import Column
@@ -26,7 +28,6 @@ from pbstui.screens.widgets.words import (
     Look,
     command,
     counted,
-    gauge,
     pairs,
     paragraphs,
     some,
@@ -34,6 +35,7 @@ from pbstui.screens.widgets.words import (
 )
 
 _AT_ONCE = 32
+_EXAMPLE = "node[01-16] gpu1"
 _LOOKS = {
     "waiting": Look("○", "waiting", MUTED),
     "deploying": Look("◔", "deploying", "blue"),
@@ -48,8 +50,8 @@ async def open_add_form(shell: Shell) -> None:
         if not values.get("hosts"):
             return [text("A host needs only sshd and Python 3.9 or later.", style=MUTED)]
         hosts = _hosts(values["hosts"])
-        operation = operations.add_node(values["hosts"], values.get("ssh config", ""), ())
-        return [text(f"{counted(len(hosts), 'host')}: {some(hosts)}"), command(operation.command)]
+        argv = operations.node_add_argv(values["hosts"].split(), values.get("ssh config", ""))
+        return [text(f"{counted(len(hosts), 'host')}: {some(hosts)}"), command(shlex.join(argv))]
 
     async def submit(values: Values) -> None:
         if not values.get("hosts"):
@@ -58,14 +60,8 @@ async def open_add_form(shell: Shell) -> None:
         await shell.open(AddHostsScreen(_hosts(values["hosts"]), values.get("ssh config", "")))
 
     entries = [
-        Entry(
-            "hosts",
-            "",
-            "Names as you would give them to ssh",
-            _checked_hosts,
-            "node[01-16] gpu1",
-        ),
-        Entry("ssh config", "", "Another file than the engine's ~/.ssh/config", _config_path),
+        Entry("hosts", "", "Names as for ssh, with spaces between", _checked_hosts, _EXAMPLE),
+        Entry("ssh config", "", "A file to use in place of ~/.ssh/config", _config_path),
     ]
     await shell.open(form := Form("Add hosts", "add", entries, preview, submit))
 
@@ -117,15 +113,17 @@ class AddHostsScreen(View):
 
     def redraw(self) -> None:
         up, total = len(self._in_state("up")), len(self._attempts)
-        set_title(
-            self.table,
-            text(("Adding hosts ", "bold"), gauge(up / total, 16, "green"), f" {up} of {total} up"),
-        )
+        set_title(self.table, text(("Adding hosts", "bold"), f"  {up} of {total} up"))
         super().redraw()
 
     def remark(self) -> Text:
         host = self.table.current
+        if host and self._attempts[host]["state"] == "unknown_key":
+            return text(self.suggest("hosts.retry", "see the key's fingerprint, and trust it"))
         return text((host and self._attempts[host]["cause"]) or "")
+
+    def is_useful(self, action: Action) -> bool:
+        return bool(self._missing) and super().is_useful(action)
 
     async def do_open(self) -> None:
         if host := self.table.current:
@@ -133,9 +131,13 @@ class AddHostsScreen(View):
             await self.shell.open(Notice(host, partial(paragraphs, cause)))
 
     async def do_retry(self) -> None:
-        if not (hosts := self._in_state("failed") + self._in_state("unknown_key")):
+        if not self._missing:
             raise RefusedError("No host has failed.")
-        await self._add(hosts)
+        await self._add(self._missing)
+
+    @property
+    def _missing(self) -> list[str]:
+        return self._in_state("failed") + self._in_state("unknown_key")
 
     def _in_state(self, state: str) -> list[str]:
         return [host for host, attempt in self._attempts.items() if attempt["state"] == state]
@@ -163,7 +165,7 @@ class AddHostsScreen(View):
             await self._ask_about_keys(unknown)
         else:
             up = len(self._in_state("up"))
-            failed = self._in_state("failed")
+            failed = self._missing
             cause = f" {failed[0]}: {self._attempts[failed[0]]['cause']}" if failed else ""
             outcome = f"{up} of {counted(len(self._attempts), 'host')} came up."
             self.shell.say(text(outcome, (cause, "red")))
@@ -175,8 +177,8 @@ class AddHostsScreen(View):
         keys = list(dict.fromkeys(keys))
 
         def draw(width: int) -> list[Text]:
-            advice = "To be sure, compare with what this prints on the host:"
-            check = command("ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub")
+            advice = "Check each against the fingerprints that this prints on its host:"
+            check = command("cat /etc/ssh/ssh_host_*_key.pub | ssh-keygen -lf -")
             return [*pairs(keys, width), text(), *paragraphs(advice, width, MUTED), check]
 
         async def trust() -> None:
