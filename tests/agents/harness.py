@@ -182,12 +182,13 @@ class Engine:
             **(status or {}),
         }
         usual = {"node_file": ["n1"], "share": {"ncpus": 1}, "threads": 1, "kill_delay": 30}
+        usual.update(suspended=False, phase=0, awaits_files=False, direct={})
         order = {
             "op": "start",
             "job": job,
             "run": run,
             "primary": what is not None,
-            "terms": {"status": status, **usual, "suspended": False, "phase": 0, **terms},
+            "terms": {"status": status, **usual, **terms},
             "script": what if isinstance(what, str) else None,
             "program": what if isinstance(what, list) else None,
         }

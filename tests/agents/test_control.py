@@ -143,7 +143,7 @@ def test_forgetting_kills_at_once(engine):
     job = engine.job("trap '' TERM; echo $$; sleep 300", kill_delay=300)
     pid = job.printed()[0]
     job.send("forget", keep=[])
-    until(lambda: not os.listdir(engine.folder / "runs"))
+    until(lambda: not any(engine.folder.glob("runs/*/*")))
     assert not is_alive(pid)
     assert engine.connect()["reports"] == []
 

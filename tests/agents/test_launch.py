@@ -52,7 +52,7 @@ def test_the_environment_is_the_jobs_own(engine):
 
 
 def test_a_subjob_knows_its_index(engine):
-    env = environment(engine, job="7[0].head")
+    env = environment(engine, {"array_id": "7[].head", "array_index": 0}, job="7[0].head")
     assert (env["PBS_ARRAY_ID"], env["PBS_ARRAY_INDEX"]) == ("7[].head", "0")
 
 
@@ -129,7 +129,7 @@ def test_long_output_is_read_in_parts_and_can_be_kept(engine):
     answer = job.read(offset=100000, size=50)
     assert (answer["data"], answer["total"]) == ("ZW5k", 100003)
     job.send("forget", keep=["stdout"])
-    until(lambda: not os.listdir(engine.folder / "runs"))
+    until(lambda: not any(engine.folder.glob("runs/*/*")))
     assert os.listdir(engine.hello["undelivered"]) == ["1.head.OU"]
     assert "no record" in job.read()["error"]
 
@@ -139,7 +139,7 @@ def test_kept_output_of_an_earlier_run_is_not_overwritten(engine):
         job = engine.job(f"echo {run}", job="1.head", run=run)
         job.ended()
         job.send("forget", keep=["stdout"])
-    until(lambda: not os.listdir(engine.folder / "runs"))
+    until(lambda: not any(engine.folder.glob("runs/*/*")))
     kept = sorted(Path(engine.hello["undelivered"]).iterdir())
     assert [path.read_text() for path in kept] == ["2\n", "1\n"]
 

@@ -93,7 +93,7 @@ class Agent:
     async def close(self) -> None:
         """Kill every job, and leave no process."""
         await self.runs.retire()
-        self._shepherds.close()
+        self._shepherds.dismiss_idle(0)
         await self._hooks.close()
         await self._couriers.close()
 

@@ -41,7 +41,8 @@ async def _serve(node: str, folder: str, lock: int) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, os._exit, 0)
     open_files, most_open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_open_files, most_open_files))
-    agent = Agent(node, folder, Shepherds(open_files))
+    shepherds = Shepherds(open_files)
+    agent = Agent(node, folder, shepherds)
     await agent.runs.adopt()
     for_callers = _listen(folder, SOCKET_NAME, 0o666 if os.geteuid() == 0 else 0o600)
     servers = [
@@ -52,6 +53,7 @@ async def _serve(node: str, folder: str, lock: int) -> None:
         with contextlib.suppress(asyncio.TimeoutError):
             await asyncio.wait_for(agent.retiring.wait(), _PULSE_SECONDS)
         agent.report_load()
+        shepherds.dismiss_idle()
     for server in servers:
         server.close()
     await agent.close()

@@ -9,7 +9,6 @@ from pbstui.agents.accounts import Account
 from pbstui.agents.record import Record
 from pbstui.agents.shells import Command, chosen_shell, script_command, terminal_command
 from pbstui.agents.spool import Spool
-from pbstui.model.jobid import JobId
 from pbstui.protocol.agent import WINDOW_VARIABLE
 
 if TYPE_CHECKING:
@@ -79,7 +78,7 @@ def _with_shell(record: Record, owner: Account, node: Node) -> Account:
 
 
 def _plan(record: Record, spool: Spool, owner: Account, node: Node, command: Command) -> Launch:
-    direct = record.terms.get("direct", {})
+    direct = record.terms["direct"]
     stdout, stderr = record.destination("stdout"), record.destination("stderr")
     return {
         "program": command.program,
@@ -133,7 +132,6 @@ def _environment(record: Record, spool: Spool, owner: Account, home: str) -> dic
     if record.is_interactive:
         env["PBS_ENVIRONMENT"] = "PBS_INTERACTIVE"
         del env["ENVIRONMENT"]  # by which start-up files tell that there is no terminal
-    job_id = JobId.parse(record.job)
-    if job_id.is_subjob:
-        env.update(PBS_ARRAY_ID=str(job_id.array), PBS_ARRAY_INDEX=str(job_id.subscript))
+    if "array_id" in status:
+        env.update(PBS_ARRAY_ID=status["array_id"], PBS_ARRAY_INDEX=str(status["array_index"]))
     return env

@@ -13,7 +13,7 @@ from pbstui.agents.places import furnish, vacate
 from pbstui.agents.run import Run
 from pbstui.agents.sandbox import job_folder
 from pbstui.agents.spawning import adopt_tasks, end_tasks
-from pbstui.agents.task import Sample, Task
+from pbstui.agents.task import Result, Sample, Task
 from pbstui.agents.verdicts import Decision
 from pbstui.model.states import Exit
 
@@ -119,19 +119,32 @@ async def _await_launch(run: Run, task: Task) -> None:
 
 async def _watch(run: Run) -> None:
     adopt_tasks(run)
+    if run.task and run.task.is_over:  # as a short one is by the time that its start is known
+        await _collect(run, run.task)
+        return
     run.mark_running()
     stopper = asyncio.create_task(_stop_when_told(run))
-    if run.task and (result := await run.task.result()):
-        run.limits.check_kills()
-        run.decide(Decision("done", result.status, ""))
-        await end_tasks(run)
-        run.mark_exited(result.usage, result.at)
+    if run.task:
+        await _collect(run, run.task)
     else:
-        await (_lose(run) if run.task or run.has_rebooted else stopper)
-        await end_tasks(run)
-        run.mark_exited(Sample(), time.monotonic())
+        await (_lose(run) if run.has_rebooted else stopper)
+        await _exit(run)
     run.stopping.set()
     await stopper
+
+
+async def _collect(run: Run, task: Task) -> None:
+    if result := await task.result():
+        run.limits.check_kills()
+        run.decide(Decision("done", result.status, ""))
+    else:
+        await _lose(run)
+    await _exit(run, result)
+
+
+async def _exit(run: Run, result: Result | None = None) -> None:
+    await end_tasks(run)
+    run.mark_exited(*((result.usage, result.at) if result else (Sample(), time.monotonic())))
 
 
 async def _stop_when_told(run: Run) -> None:
@@ -162,7 +175,7 @@ async def _wind_up(run: Run) -> None:
     if record.primary and not record.launched:
         fail_to_start(run, "it was stopped first")
     # An epilogue undoes a prologue, so it follows one that has refused the job too.
-    reached_prologue = record.jobdir and not record.terms.get("awaits_files")
+    reached_prologue = record.jobdir and not record.terms["awaits_files"]
     if reached_prologue and (record.stop != "abort" or record.session):
         await run.run_hooks("execjob_epilogue")
     if record.begun:

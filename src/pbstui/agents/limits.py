@@ -112,7 +112,7 @@ class Limits:
 
     def _exceed(self, status: Exit, reason: str, is_told: bool = False) -> None:
         run = self._run
-        if run.is_running and not self._record.stop and not self._record.verdict:
+        if not self._record.stop and not self._record.verdict:
             run.decide(Decision("done", status, reason))
             run.stop("kill", "" if is_told else reason)
 

@@ -53,7 +53,7 @@ async def clear_sandbox(run: Run) -> None:
     record = run.record
     if not record.owns_jobdir:
         return
-    has_output = any(p.startswith(record.jobdir) for p in record.terms.get("direct", {}).values())
+    has_output = any(p.startswith(record.jobdir) for p in record.terms["direct"].values())
     has_files = record.primary and "stageout" in record.terms["status"] and not record.staged_out
     if not (record.launched and (has_output or has_files)):
         try:

@@ -29,7 +29,6 @@ from pbstui.protocol.hooks import HookOutcome, Status
 log = logging.getLogger(__name__)
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
-_FLEETING = 0.05  # seconds
 _YOUNG_SECONDS = 60
 _QUICK, _SLOW = 2, 10  # seconds between samples
 
@@ -141,7 +140,7 @@ class Run:
             overrulable = (None, "done")
         if self.record.verdict in overrulable:
             self.record.verdict, self.record.status, self.record.reason = decision
-            self.save("verdict", "status", "reason", "meter")
+            self.spool.note("verdict", "status", "reason", "meter")
 
     def obey(self, outcome: HookOutcome) -> None:
         """Do what a hook asked for this job."""
@@ -154,12 +153,14 @@ class Run:
             self.node.changed(self)
         if decision := hook_decision(outcome, record.job):
             self.decide(decision)
+            self.save()
             if self.is_running:
                 self.stop("kill")
 
     # What they are told.
 
     def report(self) -> Report:
+        self.save()  # the next agent has to know all that the engine does
         record = self.record
         return {
             "op": "report",
@@ -211,7 +212,7 @@ class Run:
 
     async def await_files(self) -> None:
         """Let the engine stage files in, if the job has any."""
-        if self.record.terms.get("awaits_files") and not self.record.stop:
+        if self.record.terms["awaits_files"] and not self.record.stop:
             self._files_settled = asyncio.Event()
             self.node.changed(self)
             await self._files_settled.wait()
@@ -220,20 +221,14 @@ class Run:
     def mark_launched(self, session: int, at: float) -> None:
         self.record.launched, self.record.session = True, session
         self._meter.start(at)
-        self.save("launched", "session", "begun", "jobdir", "meter")
+        self.spool.note("launched", "session", "begun", "jobdir", "meter")
 
     def mark_running(self) -> None:
         self.is_running = True
+        self.save()
         self._follow_terms()
         self._sample_after(0.5)
-        if self.record.primary:  # a job that is over by then needs only one report
-            asyncio.get_running_loop().call_later(_FLEETING, self._announce_if_running)
-        else:
-            self.node.changed(self)
-
-    def _announce_if_running(self) -> None:
-        if not self.record.ended:
-            self.node.changed(self)
+        self.node.changed(self)
 
     def mark_exited(self, usage: Sample, at: float) -> None:
         self.is_running = False

@@ -13,12 +13,14 @@ from pbstui.agents.life import fail_to_start, live
 from pbstui.agents.places import clear_sandbox
 from pbstui.agents.record import Record
 from pbstui.agents.run import Node, Run
-from pbstui.agents.spool import PASSAGE, Spares, Spool, unique_name
+from pbstui.agents.spool import PASSAGE, Spool, unique_name
 from pbstui.agents.tmpdirs import TMPDIRS
 from pbstui.model.states import Exit
 from pbstui.protocol.agent import Report, RunKey, Start
 
 log = logging.getLogger(__name__)
+
+_QUICKLY_FREED = 16 * 1024 * 1024  # bytes
 
 
 class Runs:
@@ -27,7 +29,7 @@ class Runs:
         self._refused = refused
         self._folder = f"{node.folder}/runs"
         self.undelivered = f"{node.folder}/undelivered"
-        self._spares = Spares(f"{node.folder}/spares")
+        self._spares: list[str] = []  # emptied run folders
         self._runs: dict[tuple[str, int], Run] = {}
         self._lives: dict[Run, asyncio.Task[None]] = {}
 
@@ -42,7 +44,7 @@ class Runs:
                 self._node.gpus.adopt(record)
                 self._take_on(Run(record, spool, self._node), [])
             else:
-                await spool.remove(self._spares)
+                await self._clear_away(spool)
 
     def known(self) -> list[Run]:
         """Those that the engine has not forgotten."""
@@ -72,7 +74,7 @@ class Runs:
         )
         run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
         try:
-            run.spool.create(record, order["script"], self._spares)
+            run.spool.create(record, order["script"], self._spares.pop() if self._spares else None)
         except (OSError, ValueError) as error:
             fail_to_start(run, error)
         self._take_on(run, others)
@@ -104,12 +106,20 @@ class Runs:
             for stream in record.keep or ():
                 run.spool.keep(stream, record, self.undelivered)
             await clear_sandbox(run)
-            await run.spool.remove(self._spares)
+            await self._clear_away(run.spool)
         except OSError as error:
             log.warning("cannot clear away %s: %s", record.job, error)
         finally:
             run.is_over.set()
             del self._runs[record.job, record.run], self._lives[run]
+
+    async def _clear_away(self, spool: Spool) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if spool.size("stdout") + spool.size("stderr") > _QUICKLY_FREED:
+                await asyncio.to_thread(spool.empty)
+            else:
+                spool.empty()
+            self._spares.append(spool.folder)
 
 
 def unknown_run(key: RunKey, node: str) -> Report:

@@ -1,8 +1,8 @@
 """The small process that is the parent of a task, and of every orphan that the task makes.
 
-It takes one order at a time from the agent, on its standard input. It answers twice: once the task
-has started, and once none of its processes is left. The answers go to a file too, because a
-shepherd sees its task through even if the agent is gone.
+It takes one order at a time from the agent, on its standard input. It tells when the task has
+started, and when none of its processes is left. That news goes to a file too, because a shepherd
+sees its task through even if the agent is gone.
 """
 
 from __future__ import annotations
@@ -43,6 +43,25 @@ class _ProgramError(Exception):
         self.status = status
 
 
+class _News:
+    """Either the log or the agent is enough: the disk may be full, or the agent gone."""
+
+    def __init__(self, log: str) -> None:
+        self.log = log
+        self._unsent: dict[str, Any] = {}
+
+    def add(self, **news: object) -> None:
+        self._unsent.update(news)
+        with contextlib.suppress(OSError):
+            journal.append(self.log, news)
+
+    def send(self) -> None:
+        news, self._unsent = self._unsent, {}
+        with contextlib.suppress(OSError):
+            if news:
+                os.write(0, pack(news))
+
+
 def main() -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("this kernel has no child subreapers")
@@ -57,12 +76,14 @@ def main() -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             order = read_frame(sys.stdin.buffer)
-            _tend(order["launch"], order["log"], order["grace"], watchdog)
+            news = _News(order["log"])
+            _tend(order["launch"], news, order["grace"], watchdog)
+            news.send()
 
 
-def _tend(launch: Launch, log: str, grace: str, watchdog: Watchdog) -> None:
+def _tend(launch: Launch, news: _News, grace: str, watchdog: Watchdog) -> None:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    now = time.monotonic()
+    log, now = news.log, time.monotonic()
     start = {"at": now, "pid": 0, "born": 0, "cpu_before": before.ru_utime + before.ru_stime}
     relay = None
     try:
@@ -73,21 +94,23 @@ def _tend(launch: Launch, log: str, grace: str, watchdog: Watchdog) -> None:
             relay = Relay(f"{log}.sock", launch["window"], launch["remarks"])
         leader = _spawn(launch, relay)
     except OSError as error:
-        _answer(log, {"failure": str(error)})
+        news.add(failure=str(error))
         return
     except _ProgramError as error:
-        _answer(log, {"start": start})
+        news.add(start=start)
         end = {"at": now, "code": error.status, "cpu": 0, "mem": 0}
         if relay:
+            news.send()
             relay.serve()
             relay.conclude(error.status)
     else:
         found = find_process(leader.pid)
-        _answer(log, {"start": {**start, "pid": leader.pid, "born": found and found.born}})
+        news.add(start={**start, "pid": leader.pid, "born": found and found.born})
         if relay:
+            news.send()
             relay.serve()
         stderr = "" if launch["is_added"] else launch["remarks"]
-        watchdog.watch(launch["alarm"], grace, log, stderr)
+        watchdog.watch(launch["alarm"], grace, log, stderr, news.send)
         end = _reap(leader, grace, relay, keeps_orphans=launch["is_added"])
         watchdog.rest()
     if relay:
@@ -95,15 +118,7 @@ def _tend(launch: Launch, log: str, grace: str, watchdog: Watchdog) -> None:
         while launch["is_added"] and not os.path.exists(grace) and not relay.is_drained.wait(0.2):
             pass
         relay.is_drained.wait(_LAST_WORDS)
-    _answer(log, {"exit": end})
-
-
-def _answer(log: str, news: dict[str, Any]) -> None:
-    # Either is enough: the disk may be full, or the agent gone.
-    with contextlib.suppress(OSError):
-        journal.append(log, news)
-    with contextlib.suppress(OSError):
-        os.write(0, pack(news))
+    news.add(exit=end)
 
 
 def _spawn(launch: Launch, relay: Relay | None) -> subprocess.Popen[bytes]:

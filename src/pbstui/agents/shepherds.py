@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from typing import Any, NamedTuple
 
 import pbstui
@@ -38,31 +39,28 @@ class Shepherds:
     def __init__(self, open_files: int) -> None:
         """`open_files` is the limit that tasks get, as the agent raises its own."""
         self._open_files = open_files
-        self._idle: dict[Shepherd, asyncio.TimerHandle] = {}
+        self._idle: list[tuple[float, Shepherd]] = []  # each since when, the latest last
         self._table: ProcessTable | None = None
 
     async def take(self) -> Shepherd:
         while self._idle:
-            shepherd, expiry = self._idle.popitem()
-            expiry.cancel()
+            _, shepherd = self._idle.pop()
             if shepherd.process.poll() is None:
                 return shepherd
             self.dismiss(shepherd)
         return await self._start()
 
     def give_back(self, shepherd: Shepherd) -> None:
-        loop = asyncio.get_running_loop()
-        self._idle[shepherd] = loop.call_later(_IDLE_SECONDS, self.dismiss, shepherd)
+        self._idle.append((time.monotonic(), shepherd))
 
     def dismiss(self, shepherd: Shepherd) -> None:
-        self._idle.pop(shepherd, None)
         shepherd.writer.close()
         shepherd.process.kill()
         asyncio.get_running_loop().run_in_executor(None, shepherd.process.wait)
 
-    def close(self) -> None:
-        for shepherd in list(self._idle):
-            self.dismiss(shepherd)
+    def dismiss_idle(self, seconds: float = _IDLE_SECONDS) -> None:
+        while self._idle and self._idle[0][0] <= time.monotonic() - seconds:
+            self.dismiss(self._idle.pop(0)[1])
 
     def processes(self) -> ProcessTable:
         """A scan that is shared by all who ask in one turn of the event loop."""

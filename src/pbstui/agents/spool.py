@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
 import contextlib
 import dataclasses
@@ -30,26 +29,6 @@ def unique_name(job: str) -> str:
     return f"{plain_name(job)}.{os.urandom(4).hex()}"
 
 
-class Spares:
-    """Emptied run folders. Renaming one costs a tenth of removing it and making another."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        os.makedirs(folder, 0o700, exist_ok=True)
-        self._names = os.listdir(folder)
-
-    def take(self, path: str) -> None:
-        if self._names:
-            os.rename(f"{self._folder}/{self._names.pop()}", path)
-        else:
-            os.mkdir(path, PASSAGE)
-
-    def put(self, path: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.rename(path, f"{self._folder}/{os.path.basename(path)}")
-            self._names.append(os.path.basename(path))
-
-
 class Spool:
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -59,13 +38,18 @@ class Spool:
         self.alarm = f"{folder}/alarm"
         self._record = f"{folder}/record"
         self._changes = 0
+        self._unsaved: set[str] = set()
 
-    def create(self, record: Record, script: str | None, spares: Spares) -> None:
-        spares.take(self.folder)
+    def create(self, record: Record, script: str | None, spare: str | None) -> None:
+        """Renaming a `spare` empty folder costs a tenth of removing it and making another."""
+        self.note("job", "run", "primary", "terms", "program", "boot")
+        if spare:
+            os.rename(spare, self.folder)
+        else:
+            os.mkdir(self.folder, PASSAGE)
         if script is not None:
             journal.write(self.script, os.fsencode(script))
         journal.write(self.node_file, _lines(record.terms["node_file"]), mode=0o644)
-        journal.append(self._record, vars(record))
 
     def load(self) -> Record | None:
         """None if the run was never taken on."""
@@ -77,12 +61,20 @@ class Spool:
             else None
         )
 
+    def note(self, *fields: str) -> None:
+        """These go with the next save, since a new agent could work them out again till then."""
+        self._unsaved.update(fields)
+
     def save(self, record: Record, *fields: str) -> None:
+        self._unsaved.update(fields)
+        if not self._unsaved:
+            return
         self._changes += 1
         if self._changes % _CHANGES_PER_REWRITE:
-            journal.append(self._record, {name: getattr(record, name) for name in fields})
+            journal.append(self._record, {name: getattr(record, name) for name in self._unsaved})
         else:
             journal.rewrite(self._record, [vars(record)])
+        self._unsaved.clear()
 
     def replace_node_file(self, hosts: list[str]) -> None:
         journal.replace(self.node_file, _lines(hosts), mode=0o644)
@@ -127,18 +119,10 @@ class Spool:
                 os.rename(kept, f"{kept}.before-run-{record.run}")
             os.rename(self.output(stream), kept)
 
-    async def remove(self, spares: Spares) -> None:
-        if self.size("stdout") + self.size("stderr") > _LARGEST_READ:
-            await asyncio.to_thread(self._empty)  # freeing gigabytes takes a while
-        else:
-            self._empty()
-        spares.put(self.folder)
-
-    def _empty(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            # The record goes first: without it, what a crash leaves here is plainly rubbish.
-            for name in sorted(os.listdir(self.folder), key=lambda name: name != "record"):
-                os.unlink(f"{self.folder}/{name}")
+    def empty(self) -> None:
+        # The record goes first: without it, what a crash leaves here is plainly rubbish.
+        for name in sorted(os.listdir(self.folder), key="record".__ne__):
+            os.unlink(f"{self.folder}/{name}")
 
 
 def _lines(lines: list[str]) -> bytes:

@@ -42,7 +42,7 @@ class Task:
         self._shepherds = shepherds
         self._connection: Shepherd | None = None
         self._news: dict[str, Any] = {}
-        self._is_over = False
+        self.is_over = False
         self._killer: asyncio.TimerHandle | None = None
         self._listening = asyncio.Lock()
         self._has_relay = False
@@ -116,11 +116,11 @@ class Task:
     def kill_after(self, delay: float) -> None:
         if self._killer:
             self._killer.cancel()
-        if not self._is_over:
+        if not self.is_over:
             self._killer = asyncio.get_running_loop().call_later(delay, self.kill)
 
     def kill(self) -> None:
-        if not self._is_over and not os.path.exists(self._grace):  # the disk may have been full
+        if not self.is_over and not os.path.exists(self._grace):  # the disk may have been full
             self._grant(0)
         self.signal(signal.SIGKILL)
         if shepherd := self._shepherd_in(self._shepherds.processes()):
@@ -155,7 +155,7 @@ class Task:
 
     def _shepherd_in(self, table: ProcessTable) -> Process | None:
         # Once this task is over, the shepherd's children are another's.
-        if self._is_over or not self._identity:
+        if self.is_over or not self._identity:
             return None
         process = table.by_pid.get(self._identity[0])
         return process if self._is_shepherd(process) else None
@@ -166,14 +166,14 @@ class Task:
         )
 
     async def _await_news(self, kind: str) -> Any:
-        while kind not in self._news and not self._is_over:
+        while kind not in self._news and not self.is_over:
             if self._connection:
                 async with self._listening:
-                    if kind not in self._news and not self._is_over:
+                    if kind not in self._news and not self.is_over:
                         await self._listen(self._connection)
             else:
                 self._read_log()
-                if kind not in self._news and not self._is_over:
+                if kind not in self._news and not self.is_over:
                     await asyncio.sleep(_POLL)
         return self._news.get(kind)
 
@@ -182,18 +182,18 @@ class Task:
         if news is None:
             self._shepherds.dismiss(shepherd)
             self._news.update(journal.merged(self._log))
-            self._is_over = True
+            self.is_over = True
             return
         self._news.update(news)
         if "exit" in news or "failure" in news:
-            self._is_over = True
+            self.is_over = True
             # A relay's threads and descriptors go only with its process.
             (self._shepherds.dismiss if self._has_relay else self._shepherds.give_back)(shepherd)
 
     def _read_log(self) -> None:
         is_tended = self._identity and self._is_shepherd(find_process(self._identity[0]))
         self._news = journal.merged(self._log)
-        self._is_over = not is_tended or "exit" in self._news or "failure" in self._news
+        self.is_over = not is_tended or "exit" in self._news or "failure" in self._news
 
 
 def freeze(tasks: Collection[Task]) -> None:

@@ -10,6 +10,11 @@ import time
 from pbstui.agents import journal
 from pbstui.agents.processes import ProcessTable, find_process, send_signal
 
+TYPE_CHECKING = False  # a shepherd starts faster without the typing module
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_FLEETING = 0.05  # seconds; the start of a task that is over by then is told with its end
 _SECONDS = 2
 
 
@@ -22,10 +27,12 @@ class Watchdog:
         self._files: tuple[str, str, str, str] | None = None
         signal.signal(signal.SIGALRM, self._wake)
 
-    def watch(self, alarm: str, grace: str, log: str, stderr: str) -> None:
+    def watch(
+        self, alarm: str, grace: str, log: str, stderr: str, tell: Callable[[], None]
+    ) -> None:
         """The agent keeps the walltime's end in the file `alarm`, and when to kill in `grace`."""
-        self._files = alarm, grace, log, stderr
-        signal.setitimer(signal.ITIMER_REAL, _SECONDS, _SECONDS)
+        self._files, self._tell = (alarm, grace, log, stderr), tell
+        signal.setitimer(signal.ITIMER_REAL, _FLEETING, _SECONDS)
 
     def rest(self) -> None:
         self._files = None
@@ -33,6 +40,7 @@ class Watchdog:
 
     def _wake(self, *_: object) -> None:
         if self._files:
+            self._tell()
             _look(*self._files)
 
 
