@@ -23,7 +23,7 @@ class Notices:
         self._pending_bytes = 0
         self._file_bytes = 0
         for notice in journal.entries(self._path):
-            self._hold(notice)
+            self._file_bytes += self._hold(notice)
 
     def add(self, job: str, outcome: HookOutcome) -> None:
         brief = outcome.copy()
@@ -32,10 +32,11 @@ class Notices:
         brief.pop("argv", None)
         self._serial += 1
         notice: Notice = {"op": "notice", "serial": self._serial, "job": job, "outcome": brief}
-        self._hold(notice)
+        size = self._hold(notice)
         # One that only says "it ran" is not worth a write. On a full disk, any is still sent.
         if _has_effect(outcome) or outcome["log"] or outcome["event"] == "exechost_startup":
             with contextlib.suppress(OSError):
+                self._file_bytes += size
                 journal.append(self._path, notice)
         if self._pending_bytes > MAX_BYTES:
             self._shed()
@@ -48,14 +49,14 @@ class Notices:
     def acknowledge(self, serial: int) -> None:
         for number in [number for number in self._pending if number <= serial]:
             self._drop(number)
-        if not self._pending:
+        if self._file_bytes and not self._pending:
             self._compact()
 
-    def _hold(self, notice: Notice) -> None:
+    def _hold(self, notice: Notice) -> int:
         size = len(json.dumps(notice))
         self._pending[notice["serial"]] = notice, size
         self._pending_bytes += size
-        self._file_bytes += size
+        return size
 
     def _drop(self, serial: int) -> None:
         self._pending_bytes -= self._pending.pop(serial)[1]

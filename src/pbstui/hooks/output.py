@@ -1,4 +1,4 @@
-"""Collects what one run of a hook prints, without ever making it wait."""
+"""Collects what one run of a hook prints, however much that is."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pbstui.protocol.hooks import LogLine
 MAX_LINES = 200  # of printed lines, and again of logged ones
 MAX_BYTES = 64 * 1024
 PRINT_LEVEL = 5  # pbs.LOG_DEBUG
+_UNREAD_SECONDS = 0.05
 
 
 class Output:
@@ -18,9 +19,10 @@ class Output:
     def __init__(self) -> None:
         self._reader, self.writer = os.pipe()
         self._kept = b""
-        self._is_open = True
         os.set_blocking(self._reader, False)
-        asyncio.get_running_loop().add_reader(self._reader, self._read)
+        # Most runs are over, and all that they printed fits in the pipe, before this is due.
+        self._timer = asyncio.get_running_loop().call_later(_UNREAD_SECONDS, self._drain)
+        self._is_open, self._is_drained = True, False
 
     def lines(self, job: str) -> list[LogLine]:
         """What has been printed. The pipe stays open, and is drained, until its writers end."""
@@ -31,6 +33,10 @@ class Output:
             lines[MAX_LINES:] = ["(further output is left out)"]
         return [{"level": PRINT_LEVEL, "job": job, "text": line} for line in lines if line]
 
+    def _drain(self) -> None:
+        self._is_drained = True
+        asyncio.get_running_loop().add_reader(self._reader, self._read)
+
     def _read(self) -> bool:
         try:
             data = os.read(self._reader, MAX_BYTES)
@@ -38,7 +44,9 @@ class Output:
             return False
         if not data:
             self._is_open = False
-            asyncio.get_running_loop().remove_reader(self._reader)
+            self._timer.cancel()
+            if self._is_drained:
+                asyncio.get_running_loop().remove_reader(self._reader)
             os.close(self._reader)
         elif len(self._kept) <= MAX_BYTES:
             self._kept += data

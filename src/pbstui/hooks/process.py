@@ -46,14 +46,11 @@ class WorkerProcess:
         self._owned = contextlib.ExitStack()
         self._starting = asyncio.Lock()
         self._reusable = False
+        self._hangup = select.poll()
 
     @property
     def is_ready(self) -> bool:
-        if not self._reusable:
-            return False
-        hangup = select.poll()
-        hangup.register(self._channel, select.POLLHUP)
-        return not hangup.poll(0)
+        return self._reusable and not self._hangup.poll(0)
 
     def serves(self, hook: Hook) -> bool:
         return self.hook == hook
@@ -71,7 +68,7 @@ class WorkerProcess:
                 started = time.monotonic()
             output = Output()
             self._send(request, output.writer)
-            outcome = await asyncio.wait_for(self._receive(log), alarm)
+            outcome = await self._receive(log, alarm)
         except (asyncio.TimeoutError, EOFError, OSError) as error:
             what_happened = await self._explain(error, began=output is not None)
             outcome = ending(self.hook["name"], event, "error", f"it {what_happened}")
@@ -94,6 +91,7 @@ class WorkerProcess:
         config = self._write_config()
         self._channel, theirs = socket.socketpair()
         self._owned.enter_context(self._channel)
+        self._hangup.register(self._channel, select.POLLHUP)
         with theirs:
             fuse, lifeline = os.pipe()
             self._owned.callback(os.close, fuse)
@@ -127,14 +125,19 @@ class WorkerProcess:
 
     def _send(self, request: bytes, output: int) -> None:
         try:
-            socket.send_fds(self._channel, [b"."], [output])
+            sent = socket.send_fds(self._channel, [b".", request], [output])
         finally:
             os.close(output)
-        self._requests.write(request)
+        self._requests.write(request[sent - 1 :])
 
-    async def _receive(self, log: list[LogLine]) -> HookOutcome:
-        while "log" in (frame := await receive_frame(self._replies)):
-            log.append(frame["log"])
+    async def _receive(self, log: list[LogLine], alarm: int) -> HookOutcome:
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(alarm, self._replies.set_exception, asyncio.TimeoutError())
+        try:
+            while "log" in (frame := await receive_frame(self._replies)):
+                log.append(frame["log"])
+        finally:
+            timer.cancel()
         self._reusable = frame["reusable"]
         return cast(HookOutcome, frame["outcome"])
 

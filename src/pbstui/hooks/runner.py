@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 
 from pbstui.hooks.outcomes import ending, with_edits
 from pbstui.hooks.process import WorkerProcess
@@ -58,24 +57,30 @@ class HookRunner:
         await asyncio.gather(*self._dying)
 
     async def _run_one(self, hook: Hook, event: HookEvent) -> HookOutcome:
-        async with self._runs[hook["name"]], self._turn():
-            if self._closed:
-                return ending(hook["name"], event, "error", "hooks are shutting down")
-            worker = self._take(hook)
-            try:
-                return await worker.run(event, hook["alarm"])
-            finally:
-                self._put_back(worker)
+        async with self._runs[hook["name"]]:
+            turns = self._turns = self._turns or asyncio.Semaphore(self._workers)
+            await turns.acquire()
+            turn = [turns]  # until it is given up, which a slow run does early
 
-    @contextlib.asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
-        """One of the `workers` turns, which a slow run gives up early."""
-        self._turns = self._turns or asyncio.Semaphore(self._workers)
-        await self._turns.acquire()
-        with contextlib.ExitStack() as turn:
-            turn.callback(self._turns.release)
-            turn.callback(asyncio.get_running_loop().call_later(SLOW_SECONDS, turn.close).cancel)
-            yield
+            def give_up() -> None:
+                if turn:
+                    turn.pop().release()
+
+            timer = asyncio.get_running_loop().call_later(SLOW_SECONDS, give_up)
+            try:
+                return await self._run_in_a_worker(hook, event)
+            finally:
+                timer.cancel()
+                give_up()
+
+    async def _run_in_a_worker(self, hook: Hook, event: HookEvent) -> HookOutcome:
+        if self._closed:
+            return ending(hook["name"], event, "error", "hooks are shutting down")
+        worker = self._take(hook)
+        try:
+            return await worker.run(event, hook["alarm"])
+        finally:
+            self._put_back(worker)
 
     def _take(self, hook: Hook) -> WorkerProcess:
         idle = self._idle[hook["name"]]

@@ -10,6 +10,8 @@ import threading
 from types import ModuleType
 
 _LIMITS = [getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")]
+# The dictionary behind `os.environ`. Going through that costs more than a short hook does.
+_VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 
 class Surroundings:
@@ -22,7 +24,7 @@ class Surroundings:
         self._umask = os.umask(0o077)
         os.umask(self._umask)
         self._environ = os.environ
-        self._variables = dict(os.environb)
+        self._variables = dict(_VARIABLES)
         self._path, self._argv = list(sys.path), list(sys.argv)
         self._streams = sys.stdin, sys.stdout, sys.stderr
         self._traits = self._lasting_traits()
@@ -33,7 +35,7 @@ class Surroundings:
         signal.alarm(0)
         os.umask(self._umask)
         os.environ = self._environ  # noqa: B003
-        if dict(os.environb) != self._variables:
+        if self._variables != _VARIABLES:
             os.environb.clear()
             os.environb.update(self._variables)
         sys.path, sys.argv = list(self._path), list(self._argv)
@@ -74,7 +76,7 @@ class Surroundings:
             os.getgroups(),
             os.getpriority(os.PRIO_PROCESS, 0),
             os.sched_getaffinity(0),
-            [resource.getrlimit(limit) for limit in _LIMITS],
+            [*map(resource.getrlimit, _LIMITS)],
             os.fstat(0).st_ino,
             [stream.closed for stream in self._streams[1:]],
             threading.active_count(),
