@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.backlog import Backlog
 from benchmarks.harness import Lab, engine_megabytes, seconds
 from benchmarks.report import Figure, Row, at_most
-from pbstui.engine import rows
+from pbstui.engine import codec
 from pbstui.engine.core.objects import Server
 from pbstui.engine.folder import StateFolder
 from pbstui.model.jobid import JobId
@@ -48,9 +48,11 @@ def _copy(path: Path, model: int, count: int) -> int:
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("PRAGMA journal_mode = OFF")  # the engine turns its own back on
         [(body,)] = database.execute("SELECT body FROM objects WHERE kind = 'Server'")
-        server = rows.decode(body, Server)
+        server = codec.decode(body, Server)
         first, server.next_job = server.next_job, server.next_job + count
-        database.execute("UPDATE objects SET body = ? WHERE kind = 'Server'", [rows.encode(server)])
+        database.execute(
+            "UPDATE objects SET body = ? WHERE kind = 'Server'", [codec.encode(server).decode()]
+        )
         last = server.next_job - 1
         for copies in COPIES:
             names = {"first": first, "last": last, "model": model, "server": server.name}

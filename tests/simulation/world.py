@@ -14,7 +14,7 @@ from collections import defaultdict, deque
 from contextlib import suppress
 from copy import deepcopy
 
-from pbstui.engine import rows
+from pbstui.engine import codec, rows
 from pbstui.engine.core import contact, dispatch, management, runs, staging, startup, timers
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.invariants import check_invariants
@@ -223,9 +223,9 @@ class World:
         for link in self.links.values():
             link.drop()
         stored = self.disk.execute("SELECT kind, body FROM objects ORDER BY rowid")
-        objects = [rows.decode(body, rows.KINDS[kind]) for kind, body in stored]
+        objects = [codec.decode(body, rows.KINDS[kind]) for kind, body in stored]
         unfinished = "SELECT body FROM jobs WHERE finished IS NULL ORDER BY number, subjob"
-        jobs = [rows.decode(body, Job) for (body,) in self.disk.execute(unfinished)]
+        jobs = [codec.decode(body, Job) for (body,) in self.disk.execute(unfinished)]
         self.cluster = Cluster(next(item for item in objects if isinstance(item, Server)), "root")
         startup.restore(self.step(), objects, jobs)
 

@@ -9,7 +9,6 @@ import json
 import os
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import groupby
@@ -17,7 +16,7 @@ from pathlib import Path
 
 from pbstui.engine.core.step import Event
 from pbstui.engine.store import Store
-from pbstui.model.records import Record
+from pbstui.model.records import Record, local_time
 
 _MARK = "accounting"
 
@@ -92,7 +91,7 @@ def copy_log(source: Path, target: Path, database: Path) -> None:
 
 
 def _day_of(event: Event) -> str:
-    return time.strftime("%Y%m%d", time.localtime(event.time))
+    return local_time("%Y%m%d", int(event.time))
 
 
 def _flush(path: Path) -> None:

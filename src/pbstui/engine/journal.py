@@ -46,6 +46,11 @@ class Journal:
         while self._stored < awaited and (patiently or not self.trouble):
             await self._progress.wait()
 
+    async def between_groups(self) -> None:
+        """Wait out the commit that is under way, if any. What is done next shares the next one."""
+        if self._stored < self._taken and not self.trouble:
+            await self._progress.wait()
+
     async def run(self) -> None:
         serial = await self._store.last_serial()
         while True:
@@ -57,6 +62,7 @@ class Journal:
             await self._act(changes)
             self._stored += 1
             self._announce()
+            await asyncio.sleep(0)  # for whoever waits between groups
 
     async def _wait_for_a_group(self) -> None:
         """Changes that nothing waits for, such as a job's S record, linger for company."""

@@ -42,6 +42,9 @@ async def keep_scheduling(engine: Engine) -> None:
                 clock_stepped(engine.step(), jump)
             if cluster.timers and cluster.timers[0].time <= time.time():
                 tick(engine.step())
+            if cluster.needs_pass:
+                # No start can leave sooner, and one pass then serves all the jobs that have ended.
+                await engine.journal.between_groups()
             if cluster.needs_pass and not engine.journal.trouble:
                 cluster.needs_pass = False
                 await _run_pass(engine)

@@ -1,14 +1,11 @@
 """The database's format: its tables, and how jobs, settings and events become rows."""
 
-import json
-from typing import TypeVar, get_args
+from typing import get_args
 
-import msgspec
-
+from pbstui.engine.codec import encode
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.objects import Managed
 from pbstui.engine.core.step import Changes, Event
-from pbstui.model.indices import IndexSet
 from pbstui.model.states import State
 
 FORMAT = 1
@@ -57,17 +54,6 @@ COMMIT;
 """
 INSERT_BATCH = "INSERT INTO batch VALUES (?, ?, ?, ?)"
 KINDS: dict[str, type[Managed]] = {kind.__name__: kind for kind in get_args(Managed)}
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_T = TypeVar("_T")
-
-
-def encode(value: object) -> str:
-    # msgspec's own encoder refuses the lone surrogates that stand for undecodable bytes.
-    return _to_json(msgspec.to_builtins(value, enc_hook=str))
-
-
-def decode(body: str, kind: type[_T]) -> _T:
-    return msgspec.convert(json.loads(body), kind, dec_hook=lambda _, text: IndexSet.parse(text))
 
 
 def batch_of(changes: Changes) -> list[str]:
@@ -76,7 +62,7 @@ def batch_of(changes: Changes) -> list[str]:
     payloads = [(n, changes.tokens.get(n), payload) for n, payload in changes.payloads.items()]
     jobs, events = map(_job_row, changes.jobs.values()), map(_event_row, changes.events)
     tables = objects, payloads, [*jobs], [*events]
-    return [*map(encode, tables)] if any(tables) else []
+    return [encode(table).decode() for table in tables] if any(tables) else []
 
 
 def _job_row(job: Job) -> tuple[object, ...]:

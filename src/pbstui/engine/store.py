@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 import aiosqlite
 
+from pbstui.engine.codec import decode
 from pbstui.engine.core.job import Failure, Job, Payload
 from pbstui.engine.core.objects import Managed
 from pbstui.engine.core.step import Event
 from pbstui.engine.errors import StartError
-from pbstui.engine.rows import FORMAT, INSERT_BATCH, KINDS, SCHEMA, WHOLE, decode
+from pbstui.engine.rows import FORMAT, INSERT_BATCH, KINDS, SCHEMA, WHOLE
 
 PAGE = 250  # rows read at a time, so that a long read lets commits through
 _KEPT_PAYLOADS = 8

@@ -22,8 +22,7 @@ class Record(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        stamp = time.strftime(_STAMP, time.localtime(self.time))
-        return f"{stamp};{self.type};{self.id};{self.message}"
+        return f"{local_time(_STAMP, self.time)};{self.type};{self.id};{self.message}"
 
     @classmethod
     def parse(cls, line: str) -> Record:
@@ -35,8 +34,13 @@ class Record(NamedTuple):
         return {name: "".join(spellings) for name, *spellings in _FIELD.findall(self.message)}
 
 
+@lru_cache(maxsize=16)
+def local_time(form: str, moment: int) -> str:
+    return time.strftime(form, time.localtime(moment))
+
+
 def format_fields(fields: Mapping[str, Value]) -> str:
-    return " ".join([_field(name, value) for name, value in fields.items()])
+    return " ".join(map(_field, fields, fields.values()))
 
 
 @lru_cache(maxsize=4096)

@@ -18,7 +18,7 @@ Frame = dict[str, "Any"]
 
 MAX_FRAME = 64 * 1024 * 1024
 _HEADER = 4
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class FrameError(ConnectionError):
@@ -26,7 +26,10 @@ class FrameError(ConnectionError):
 
 
 def pack(message: Mapping[str, Any]) -> bytes:
-    body = _encode(message).encode()
+    return framed(_encode(message).encode())
+
+
+def framed(body: bytes) -> bytes:
     return _checked(len(body)).to_bytes(_HEADER, "big") + body
 
 
@@ -68,7 +71,7 @@ def _checked(size: int) -> int:
 
 def _decode(body: bytes) -> Frame:
     try:
-        message = json.loads(body)
+        message = json.loads(body.decode())
     except (ValueError, RecursionError) as error:
         raise FrameError(f"a frame does not hold JSON: {error}") from None
     if not isinstance(message, dict):

@@ -15,6 +15,7 @@ from pbstui.protocol.agent import Output, Phase, Stream, Usage
 
 Action = Literal["finish", "delete", "requeue", "hold"]
 Way = Literal["in", "out"]
+_ACTIVE = State.RUNNING, State.SUSPENDED, State.EXITING
 
 
 class Payload(Struct):
@@ -195,4 +196,4 @@ class Job(Struct, omit_defaults=True):
 
     @property
     def is_active(self) -> bool:
-        return self.state in (State.RUNNING, State.SUSPENDED, State.EXITING)
+        return self.state in _ACTIVE

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count, filterfalse
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pbstui.engine.core.allocation import Chunk
@@ -61,8 +62,7 @@ class Stock:
         return (asked or level).replace("shared", "")
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     chunks: list[Chunk]
     exclusive: list[str]
 

@@ -1,6 +1,5 @@
 """A run from its start to its end, as agents report on it."""
 
-import time
 from functools import partial
 
 from pbstui.engine.core import (
@@ -21,6 +20,7 @@ from pbstui.engine.core.conclusion import conclude
 from pbstui.engine.core.job import Action, Fate, Job, Part, Route, Run
 from pbstui.engine.core.step import Stage, Step
 from pbstui.model.durations import parse_duration
+from pbstui.model.records import local_time
 from pbstui.model.states import OVER_LIMIT, Exit, State, Substate
 from pbstui.model.values import Kind, split_list
 from pbstui.protocol.agent import Ending, Output, Phase, Report, Stream
@@ -34,12 +34,13 @@ def start(step: Step, job: Job, chunks: list[Chunk], sharing: str, walltime: flo
         job.attrs["Resource_List.walltime"] = Kind.DURATION.from_amount(walltime)
     job.runs += 1
     run = job.run = Run(job.runs, chunks, sharing, {host: Part() for host in hosts_of(chunks)})
+    vnodes = exec_vnode(chunks)
     job.attrs |= {
         "run_count": job.run_count + 1,
         "stime": step.now,
         "exec_host": exec_host(chunks),
-        "exec_vnode": exec_vnode(chunks),
-        "comment": f"Job run at {_when(step.now)} on {exec_vnode(chunks)}",
+        "exec_vnode": vnodes,
+        "comment": f"Job run at {_when(step.now)} on {vnodes}",
     }
     job.attrs.setdefault("etime", step.now)
     cluster.rests.pop(job.id, None)
@@ -197,7 +198,7 @@ def advance(step: Step, job: Job, run: Run) -> None:
         return
     has_ended = run.fate is not None and all(p.state == "ended" for p in run.parts.values())
     if has_ended and job.substate is not Substate.STAGING_OUT:
-        states.enter(step, job, State.EXITING, Substate.STAGING_OUT)
+        states.proceed(step, job, Substate.STAGING_OUT)
         sisters = vnodes_of([chunk for chunk in run.chunks if chunk.host != run.primary])
         staging.take_out(step, job, run)
         has_files = run.outputs or run.stages_out
@@ -215,7 +216,7 @@ def began_comment(start: int) -> str:
 
 
 def _when(moment: int) -> str:
-    return time.strftime("%a %b %d at %H:%M", time.localtime(moment))
+    return local_time("%a %b %d at %H:%M", moment)
 
 
 def _begin_array(step: Step, array: Job) -> None:
@@ -236,7 +237,7 @@ def _launched(step: Step, job: Job, run: Run, told: Report) -> None:
     job.failure, job.failed_on = None, []
     job.attrs |= {"session_id": told["session"], "jobdir": told["jobdir"]}
     if job.state is State.RUNNING:
-        states.enter(step, job, State.RUNNING, Substate.RUNNING)
+        states.proceed(step, job, Substate.RUNNING)
     step.record(
         job,
         "started",

@@ -51,6 +51,12 @@ def enter(step: Step, job: Job, state: State, substate: Substate) -> None:
     file(step, job)
 
 
+def proceed(step: Step, job: Job, substate: Substate) -> None:
+    """Move on within a state, which leaves the job where it is in every index."""
+    job.substate = substate
+    step.save(job)
+
+
 def dismiss(step: Step, job: Job) -> None:
     """Take a finished job out of the cluster."""
     cluster = step.cluster

@@ -1,8 +1,10 @@
 """One step of the state machine: who acts and when, and what comes out."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from heapq import heappush
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from pbstui.engine.core.allocation import Chunk
 from pbstui.engine.core.cluster import Cluster, Timer
@@ -24,8 +26,7 @@ class Actor(NamedTuple):
         return f"{self.user}@{self.host}" if self.user else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     """An entry in a job's history. docs/protocol.md lists the kinds and their data."""
 
     time: float
@@ -140,17 +141,14 @@ class Step:
     time: float
     actor: Actor
     changes: Changes
+    now: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.cluster.time = self.time
-
-    @property
-    def now(self) -> int:
-        return int(self.time)
+        self.cluster.time, self.now = self.time, int(self.time)
 
     def via(self, via: str) -> "Step":
         """This step, as the doing of a part of the system, such as a hook."""
-        return replace(self, actor=Actor(via=via))
+        return Step(self.cluster, self.time, Actor(via=via), self.changes)
 
     def save(self, job: Job) -> None:
         job.attrs["mtime"] = self.now

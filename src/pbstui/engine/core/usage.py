@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from pbstui.engine.core.job import Job, Run
@@ -40,14 +41,15 @@ def _parsed(kind: Kind, value: Value) -> Value | None:
 def merge(by_host: Mapping[str, Usage], resources: Resources) -> Merged:
     """Hosts come in exec_host order. Numbers are summed, and JSON objects united."""
     merged = Merged()
-    primary = next(iter(by_host))
-    for name in sorted({name for used in by_host.values() for name in used} & resources.keys()):
+    own = next(iter(by_host.values()))  # the primary's
+    for name in sorted(resources.keys() & chain(*by_host.values())):
         kind = resources[name].kind
+        if len(by_host) == 1 and (kind is not Kind.STRING or _json_object(str(own[name])) is None):
+            merged.values[name] = own[name]
+            continue
         reported = {host: used[name] for host, used in by_host.items() if name in used}
         if name == "walltime":
-            merged.values[name] = reported.get(primary, "00:00:00")
-        elif len(by_host) == 1 and _json_object(str(reported[primary])) is None:
-            merged.values[name] = reported[primary]
+            merged.values[name] = own.get(name, "00:00:00")
         elif kind.is_quantity:
             merged.values[name] = kind.from_amount(sum(map(kind.amount, reported.values())))
         elif kind is Kind.BOOLEAN:

@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, cast
 
+from pbstui.engine.codec import pack
 from pbstui.engine.links.errors import LinkError, RefusedError, UnknownHostKeyError
 from pbstui.engine.links.pipe import Pipe
 from pbstui.protocol.agent import Answer, Ping
-from pbstui.protocol.frames import FrameError, pack, receive_frame
+from pbstui.protocol.frames import FrameError, receive_frame
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class Link:
         self._connect = connect
         self._listener = listener
         self._pipe: Pipe | None = None  # set from the agent's "hello" on
+        self._unsent: list[bytes] = []
         self._is_ready = False
         self._is_retiring = False
         self._quiet_beats = 0
@@ -90,8 +92,11 @@ class Link:
             self._attempts.pop(outcome, None)
 
     def send(self, order: Mapping[str, Any]) -> None:
+        """The orders of one turn of the loop go in one write, and wake the agent once."""
         if self._pipe:
-            self._pipe.write(pack(order))
+            self._unsent.append(pack(order))
+            if len(self._unsent) == 1:
+                asyncio.get_running_loop().call_soon(self._flush)
 
     async def ask(self, order: Mapping[str, Any]) -> Answer:
         if not self._pipe:
@@ -125,6 +130,11 @@ class Link:
             task.cancel()
         await asyncio.wait(tasks)
         self._settle_attempts(LinkError(f"the link to {self._node} was closed"))
+
+    def _flush(self) -> None:
+        if self._pipe and self._unsent:
+            self._pipe.write(b"".join(self._unsent))
+        self._unsent.clear()
 
     async def _keep_connected(self, after: Collection[asyncio.Task[None]]) -> None:
         if after:

@@ -1,8 +1,6 @@
 """Asks the server's hooks about a request."""
 
-from pbstui.engine.core import (
-    hook_results,
-)
+from pbstui.engine.core import hook_results
 from pbstui.engine.core.hook_events import hooks_for
 from pbstui.engine.server.operations import Call
 from pbstui.protocol.hooks import HookEvent, HookOutcome

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from pbstui.engine.codec import pack
 from pbstui.engine.core import contact
 from pbstui.engine.core.access import identify, identify_on_node
 from pbstui.engine.core.step import Actor
@@ -20,7 +21,7 @@ from pbstui.engine.server.sessions import Session
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.agent import Hello, Load, Notice, Ready, Reply, Report
 from pbstui.protocol.client import error_reply
-from pbstui.protocol.frames import Frame, FrameError, pack, receive_body, receive_size
+from pbstui.protocol.frames import Frame, FrameError, receive_body, receive_size
 from pbstui.protocol.home import peer_uid
 
 log = logging.getLogger(__name__)
@@ -94,9 +95,8 @@ class _Relayed:
     """A connection to an agent's socket."""
 
     requests: asyncio.Queue[Frame | None] = field(default_factory=asyncio.Queue)
-    turn: asyncio.Semaphore = field(
-        default_factory=asyncio.Semaphore
-    )  # held while items are unread
+    # Held while items are unread.
+    turn: asyncio.Semaphore = field(default_factory=asyncio.Semaphore)
 
 
 class AgentListener:

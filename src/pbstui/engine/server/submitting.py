@@ -8,10 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from pbstui.engine.core import (
-    hook_results,
-    submission,
-)
+from pbstui.engine.core import hook_results, submission
 from pbstui.engine.core.hook_events import hooks_for, server_event
 from pbstui.engine.core.job import Payload
 from pbstui.engine.core.submission import Draft

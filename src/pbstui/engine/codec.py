@@ -1,0 +1,39 @@
+"""The engine's JSON, for its rows and its frames.
+
+msgspec is several times quicker than the `json` module, but it refuses the lone surrogates that
+stand for bytes which are not UTF-8. Only a value that holds one takes the slow way.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from pbstui.model.indices import IndexSet
+from pbstui.protocol.frames import framed
+
+_T = TypeVar("_T")
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
+
+
+def encode(value: object) -> bytes:
+    try:
+        return _ENCODER.encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(msgspec.to_builtins(value, enc_hook=str)).encode()
+
+
+def decode(text: str | bytes, kind: type[_T]) -> _T:
+    try:
+        return msgspec.json.decode(text, type=kind, dec_hook=_indices)
+    except msgspec.DecodeError:
+        return msgspec.convert(json.loads(text), kind, dec_hook=_indices)
+
+
+def pack(message: Mapping[str, Any]) -> bytes:
+    return framed(encode(message))
+
+
+def _indices(_: type, text: str) -> IndexSet:
+    return IndexSet.parse(text)
