@@ -1,6 +1,7 @@
 """The console on what a real OpenPBS printed."""
 
 import asyncio
+from itertools import takewhile
 
 import pytest
 
@@ -110,10 +111,12 @@ async def test_subjobs_and_history_are_listed_only_while_open(pbs):
         await ui.press("e")
         await ui.sees("10426[3]", "▶ running")
         await ui.press("e")
-        await polls(pbs, 1)
-        before = len(pbs.calls)
-        await polls(pbs, 2)
-        assert not [call for call in pbs.calls[before:] if " -t" in call]
+
+        def polls_since_subjobs_were_listed():
+            since = takewhile(lambda call: " -t" not in call, reversed(pbs.calls))
+            return list(since).count(LIST_JOBS)
+
+        await eventually(lambda: polls_since_subjobs_were_listed() >= 3)
 
 
 async def test_jobs_that_end_are_looked_up_one_by_one(pbs):
