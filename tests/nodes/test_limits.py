@@ -44,10 +44,11 @@ def test_shared_pages_count_once_and_no_request_is_no_limit(site):
     assert [site.job(job)["job_state"] for job in jobs] == ["R", "R"]
 
 
-def test_a_job_over_its_cput_is_killed(site):
-    status, told = killed(site, "while :; do :; done", {"cput": 1})
+@pytest.mark.parametrize("limit", [1, 0])  # or an owner could lift the limit by lowering it
+def test_a_job_over_its_cput_is_killed(site, limit):
+    status, told = killed(site, "while :; do :; done", {"cput": limit})
     assert status == Exit.OVER_CPUT
-    assert re.fullmatch(r"=>> PBS: job killed: cput \d+ exceeded limit 1", told)
+    assert re.fullmatch(rf"=>> PBS: job killed: cput \d+ exceeded limit {limit}", told)
 
 
 @pytest.mark.nodes(2)

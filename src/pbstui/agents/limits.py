@@ -32,7 +32,7 @@ class Limits:
 
     @property
     def need_samples(self) -> bool:
-        return bool(self._mem or self._seconds("cput"))
+        return bool(self._mem) or self._seconds("cput") is not None
 
     def confine(self) -> None:
         """Have the kernel enforce the memory limit, where it can."""
@@ -65,7 +65,7 @@ class Limits:
 
     def check_sample(self) -> None:
         cput, used = self._seconds("cput"), round(self._meter.cpu)
-        if cput and used > cput:
+        if cput is not None and used > cput:
             self._exceed(Exit.OVER_CPUT, f"job killed: cput {used} exceeded limit {cput}")
         self.check_kills()
         is_weighing = self._weighing and not self._weighing.done()

@@ -266,7 +266,7 @@ def _check_cput(step: Step, job: Job, run: Run) -> None:
     if len(run.parts) > 1 and not run.fate and (text := job.attrs.get("Resource_List.cput")):
         total = usage.total(job, run, step.cluster.resources).values.get("cput", "0")
         used, limit = parse_duration(str(total)), parse_duration(str(text))
-        if used > limit > 0:
+        if used > limit:
             reason = f"job killed: cput {used} exceeded limit {limit}"
             step.record(job, "note", reason)
             end(step, job, run, Fate("finish", Exit.OVER_CPUT, reason, run.primary))
