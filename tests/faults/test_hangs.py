@@ -1,4 +1,4 @@
-"""Files that never answer. The engine's patience is cut from ten minutes to three seconds."""
+"""Files and services that never answer. The engine's ten minutes of patience are cut to seconds."""
 
 import os
 from pathlib import Path
@@ -72,3 +72,14 @@ def test_a_hung_stage_out_ends_once_and_leaves_the_files(site, hung):
     assert site.wait_for(job, job_state="F")["Stageout_status"] == 0
     assert GIVEN_UP in str(site.history(job))
     assert (site.work / "result").read_text() == "42\n"
+
+
+def test_a_hung_directory_service_holds_up_only_those_who_need_it(confined, scratch):
+    os.mkfifo(gate := scratch / "gate")
+    hang = f"lambda gid, real=grp.getgrgid: open('{gate}').read() and real(gid)"
+    site = confined(f"import grp; grp.getgrgid = {hang}")
+    site.start()
+    with site.spawn("qsub", "-h", "--", "true") as qsub, open(gate, "w") as answer:
+        assert site.ok("qstat") == ""
+        answer.write("go on")
+    assert (qsub.returncode, site.job("1")["job_state"]) == (0, "H")

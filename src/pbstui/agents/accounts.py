@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import grp
 import os
 import pwd
 from typing import NamedTuple
 
-_FRESH_SECONDS = 1  # long enough that a burst of subjobs shares one look-up
+from pbstui.agents.directory import Directory
 
 
 class AccountError(Exception):
@@ -36,23 +35,16 @@ def user_name(uid: int) -> str:
 
 
 class Accounts:
-    """Looks users up on a thread, as a directory service can be slow."""
-
-    def __init__(self, node: str) -> None:
-        self._node = node
-        self._recent: dict[str, asyncio.Future[Account]] = {}
+    def __init__(self, node: str, directory: Directory) -> None:
+        self._node, self._directory = node, directory
 
     async def find(self, name: str) -> Account:
-        if name not in self._recent:
-            loop = asyncio.get_running_loop()
-            self._recent[name] = loop.run_in_executor(None, self._look_up, name)
-            loop.call_later(_FRESH_SECONDS, self._recent.pop, name)
-        return await asyncio.shield(self._recent[name])
+        return await self._directory.ask(self._look_up, name)
 
     async def in_group(self, account: Account, group: str) -> Account:
         """The account with one of its own groups as the primary one."""
         try:
-            gid = (await asyncio.to_thread(grp.getgrnam, group)).gr_gid
+            gid = (await self._directory.ask(grp.getgrnam, group)).gr_gid
         except KeyError:
             raise AccountError(f"there is no group {group} on {self._node}") from None
         if gid not in account.groups:

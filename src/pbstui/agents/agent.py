@@ -14,6 +14,7 @@ from pbstui.agents import spawning
 from pbstui.agents.accounts import Accounts, user_name
 from pbstui.agents.callers import Callers
 from pbstui.agents.courier import CourierError, Couriers
+from pbstui.agents.directory import Directory
 from pbstui.agents.gpus import Gpus, count_gpus
 from pbstui.agents.host import LoadGauge, boot_id, host_resources
 from pbstui.agents.link import Link
@@ -43,11 +44,13 @@ class Agent:
         self._startup: asyncio.Task[None] | None = None
         self._errands: set[asyncio.Task[None]] = set()
         self._boot, self._gpus = boot_id(), count_gpus()
+        directory = Directory()
+        accounts = Accounts(name, directory)
         node = Node(
-            name, folder, self._boot, Accounts(name), self._hooks, shepherds, Gpus(), self._announce
+            name, folder, self._boot, accounts, self._hooks, shepherds, Gpus(), self._announce
         )
         self.runs = Runs(node, refused=self.report_load)
-        self.callers = Callers()
+        self.callers = Callers(directory)
         self.retiring = asyncio.Event()
         self._handlers: dict[str, Callable[[Link, Any], None]] = {
             "configure": self._configure,

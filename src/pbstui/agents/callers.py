@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pbstui.agents.accounts import user_name
+from pbstui.agents.directory import Directory
 from pbstui.agents.link import Link
 from pbstui.protocol.frames import MAX_FRAME, pack, read_frame
 from pbstui.protocol.home import peer_uid
@@ -35,7 +36,8 @@ class _Caller:
 
 
 class Callers:
-    def __init__(self) -> None:
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
         self._link: Link | None = None
         self._callers: dict[int, _Caller] = {}
         self._numbers = itertools.count(1)
@@ -58,7 +60,7 @@ class Callers:
         caller = self._callers[number] = _Caller(writer)
         self._connections[uid] += 1
         try:
-            user = await asyncio.to_thread(user_name, uid)
+            user = await self._directory.ask(user_name, uid)
             with contextlib.suppress(EOFError, ConnectionError, asyncio.TimeoutError):
                 while True:
                     frame = await self._receive(reader, uid)

@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from pbstui.agents.courier import CourierError
+from pbstui.agents.directory import Directory
 from pbstui.engine.accounting import AccountingLog
 from pbstui.engine.core import runs
 from pbstui.engine.core.cluster import Cluster
@@ -68,6 +69,7 @@ class Engine:
         self.delivery = Delivery(self.links)
         self.stager = Stager(cluster, self.delivery, self.step, self.journal.committed)
         self.mailer = Mailer(cluster.server)
+        self.directory = Directory()
         self.hooks = HookRunner(str(home))
         self.attended: Counter[str] = Counter()  # interactive jobs, with their qsubs
         self.submissions: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by token

@@ -3,14 +3,14 @@
 import asyncio
 import logging
 import os
-import pwd
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import msgspec
 
+from pbstui.agents.accounts import user_name
 from pbstui.engine.codec import pack
 from pbstui.engine.core import contact
 from pbstui.engine.core.access import identify, identify_on_node
@@ -52,10 +52,11 @@ class Door:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         engine, uid = self._engine, peer_uid(writer.get_extra_info("socket"))
-        user = cache(partial(_user_name, uid))
 
         def caller(via: str, _: Operation) -> Actor:
-            return identify(engine.cluster, user(), engine.cluster.name, via)
+            if user.startswith("#"):
+                raise PbsError(Code.BAD_USER, hint=f"uid {uid} has no account")
+            return identify(engine.cluster, user, engine.cluster.name, via)
 
         async def send(frame: Frame) -> None:
             writer.write(pack(frame))
@@ -67,6 +68,7 @@ class Door:
                 hint = f"one user can have {MAX_CONNECTIONS} connections at a time"
                 writer.write(pack(error_reply(PbsError(Code.NO_CONNECTIONS, hint=hint))))
                 return
+            user = await engine.directory.ask(user_name, uid)
             await Session(engine, caller, partial(self._receive, reader, uid), send).serve()
         finally:
             self._connections[uid] -= 1
@@ -81,13 +83,6 @@ class Door:
                 return await asyncio.wait_for(receive_body(reader, size), _PATIENCE)
             except TimeoutError:
                 raise FrameError(f"a request took over {_PATIENCE} seconds to arrive") from None
-
-
-def _user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        raise PbsError(Code.BAD_USER, hint=f"uid {uid} has no account") from None
 
 
 @dataclass

@@ -8,6 +8,17 @@ from pbstui.model.errors import Code, PbsError
 from pbstui.model.values import split_list
 
 
+def primary_group(user: str) -> str:
+    try:
+        gid = pwd.getpwnam(user).pw_gid
+    except KeyError:
+        raise PbsError(Code.BAD_USER, hint=f"the head node has no user {user}") from None
+    try:
+        return grp.getgrgid(gid).gr_name
+    except KeyError:
+        return str(gid)
+
+
 def chosen_group(user: str, group_list: str, hosts: frozenset[str]) -> str:
     """The entry of `group[@host],...` for the head node, or else the one that names no host."""
     entries = [entry.partition("@") for entry in split_list(group_list)]

@@ -1,8 +1,6 @@
 """Requests that make jobs."""
 
 import asyncio
-import grp
-import pwd
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -14,7 +12,7 @@ from pbstui.engine.core.job import Payload
 from pbstui.engine.core.submission import Draft
 from pbstui.engine.server import lookup
 from pbstui.engine.server.consulting import consult
-from pbstui.engine.server.groups import chosen_group
+from pbstui.engine.server.groups import chosen_group, primary_group
 from pbstui.engine.server.operations import Call, operation
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.hooks import HookOutcome
@@ -91,7 +89,8 @@ async def resubmit(call: Call, job: str, indices: str | None = None) -> str:
 
 async def _submit(call: Call, new: Submission, token: str | None = None) -> str:
     payload = Payload(new.script, new.program, new.variables)
-    draft = Draft(payload, new.workdir, _primary_group(call.actor.user), new.arguments, token)
+    group = await call.engine.directory.ask(primary_group, call.actor.user)
+    draft = Draft(payload, new.workdir, group, new.arguments, token)
     submission.prepare(call.cluster, call.actor, draft, new.attributes)
     return await _enqueue(call, draft)
 
@@ -109,7 +108,7 @@ async def _enqueue(call: Call, draft: Draft) -> str:
             added = hook_results.alteration_from(cluster, [outcome], "")
             draft.edit(cluster, added.edits, added.variables)
     if listed := str(draft.attrs.get("group_list", "")):
-        draft.group = await asyncio.to_thread(
+        draft.group = await call.engine.directory.ask(
             chosen_group, call.actor.user, listed, cluster.aliases
         )
     finished = await lookup.finished_prerequisites(call.engine, draft.attrs.get("depend"))
@@ -119,14 +118,3 @@ async def _enqueue(call: Call, draft: Draft) -> str:
         hook_results.note(step, outcome, cluster.name, job.id)
         hook_results.note_queuejob_edits(step, job, outcome)
     return job.id
-
-
-def _primary_group(user: str) -> str:
-    try:
-        gid = pwd.getpwnam(user).pw_gid
-    except KeyError:
-        raise PbsError(Code.BAD_USER, hint=f"the head node has no user {user}") from None
-    try:
-        return grp.getgrgid(gid).gr_name
-    except KeyError:
-        return str(gid)
