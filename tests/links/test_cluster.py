@@ -4,8 +4,10 @@ import os
 import pty
 import random
 import signal
+from contextlib import closing
 from pathlib import Path
 
+from tests.nodes.test_interactive import Terminal
 from tests.sshd import Sshd, make_key
 from tests.support import is_alive, python39, until
 
@@ -67,6 +69,15 @@ def test_a_job_releases_a_node(sshd, site):
     (site.work / "go").touch()
     assert site.finished(job)["Exit_status"] == 0
     assert sum(f";u;{job};" in line for line in site.accounting()) == 1
+
+
+def test_an_interactive_job_starts_a_task_on_its_sister(sshd, site):
+    assert add(site, sshd, "far1", "far2").returncode == 0
+    with closing(Terminal(site, *TWO_NODES, "-S", "/bin/sh")) as terminal:
+        terminal.expect("ready")
+        terminal.type("echo typed | pbs_tmrsh far2 'echo $PBS_NODENUM $(cat)'; exit 4\r")
+        terminal.expect("1 typed")
+        assert terminal.qsub.wait(40) == 4
 
 
 def test_a_job_ends_while_its_link_is_down(sshd, site):

@@ -14,6 +14,7 @@ from typing import Any
 from pbstui.agents.accounts import user_name
 from pbstui.agents.directory import Directory
 from pbstui.agents.link import Link
+from pbstui.protocol.agent import Hangup, Request, Taken
 from pbstui.protocol.frames import MAX_FRAME, pack, read_frame
 from pbstui.protocol.home import peer_uid
 
@@ -68,14 +69,14 @@ class Callers:
                     if caller.is_waiting or not _is_tame(frame):
                         break
                     caller.is_waiting = True
-                    link.send({"op": "request", "caller": number, "user": user, "frame": frame})
+                    link.send(Request(op="request", caller=number, user=user, frame=frame))
                     del frame  # it may be large, and the reply long in coming
                     await link.drain()
         finally:
             self._connections[uid] -= 1
             self._callers.pop(number, None)
             writer.transport.abort()
-            link.send({"op": "hangup", "caller": number})
+            link.send(Hangup(op="hangup", caller=number))
 
     def reply(self, number: int, frame: dict[str, Any]) -> None:
         caller = self._callers.get(number)
@@ -107,7 +108,7 @@ async def _confirm_reading(caller: _Caller, number: int, link: Link) -> None:
     with contextlib.suppress(ConnectionError):
         await caller.writer.drain()
         caller.receipt = None
-        link.send({"op": "taken", "caller": number})
+        link.send(Taken(op="taken", caller=number))
 
 
 def _is_tame(value: object, depth: int = 0) -> bool:
