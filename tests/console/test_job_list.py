@@ -277,6 +277,8 @@ async def test_the_mouse_and_the_palette_reach_actions(site):
         await ui.sees("Job 1.head", "Request")
         await ui.click("Nodes")
         await ui.sees("Nodes 1")
+        await ui.press(":", *"filter")
+        await ui.sees("Commands", "Filter", absent=["qselect"])
 
 
 async def test_keys_can_be_remapped(site, config_folder):

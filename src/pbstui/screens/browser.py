@@ -40,6 +40,7 @@ class Browser(View, Generic[Row]):
         self.table.add_class("pane", update=False)
         self.table.is_marked = lambda row: self.key(row) in self.marks
         self.side = Pager(self._side, id="side")
+        self.side.display = self.app.size.width >= WIDE
         self._wants_side: bool | None = None
 
     # What a screen fills in.

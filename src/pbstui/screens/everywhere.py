@@ -146,6 +146,8 @@ class Everywhere:
         """The PBS command that an action equals, or why it is not to be had."""
         if obstacle := self._view.cluster.obstacle(action.ability):
             return text(f"✗ {obstacle.reason}", style=MUTED)
+        if action.scope == "list" and self._view is not self._shell.home:
+            return text()  # its command is for jobs
         job = self._view.current_job() if action.scope == "job" else None
         return text(
             action.command.replace("ID", job.short_id) if job else action.command, style="cyan"
