@@ -35,6 +35,7 @@ class JobListing:
         self._sorted: list[tuple[Any, int]] = []  # each job's sort key and number
         self._keys: dict[int, Any] = {}
         self._jobs: dict[int, Job] = {}
+        self._spent: list[object] = []  # freeing 100,000 rows takes half a frame, so it waits
         self._blocks: list[_Block] = []
         self._stand_ins: dict[tuple[int, int], Job] = {}
         self._expanded: set[int] = set()
@@ -44,8 +45,8 @@ class JobListing:
 
     def arrange(self, query: Query[Job], order: Callable[[Job], Any], downwards: bool) -> None:
         self._query, self._order, self._downwards = query, order, downwards
-        for rows in (self._sorted, self._keys, self._jobs, self._blocks):
-            rows.clear()
+        self._spent += self._sorted, self._keys, self._jobs
+        self._sorted, self._keys, self._jobs, self._blocks = [], {}, {}, []
         self._backlog = list(reversed(self._live.jobs))
 
     @property
@@ -79,6 +80,8 @@ class JobListing:
             if not self.is_behind or (placed >= _LEAST_PLACED and time.monotonic() >= deadline):
                 break
             self._place(self._changed.popitem()[0] if self._changed else self._backlog.pop())
+        if not self.is_behind:
+            self._spent.clear()
         self._blocks = sorted(
             _Block(self._top_position(number), array, Ranked(self._shown_indices(array)))
             for number in self._expanded

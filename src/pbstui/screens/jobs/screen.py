@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Hashable, Iterable
 
 from rich.text import Text
@@ -22,6 +23,7 @@ from pbstui.screens.widgets.lines import advice
 from pbstui.screens.widgets.words import MUTED, some, text
 
 _SLICE = 0.004  # seconds of sorting between two looks at the keyboard
+_FRAME = 0.016  # seconds without sorting, in which a new filter or order is painted
 _PAINT_EVERY = 0.15  # seconds, while a long sort goes on
 _FRESH = 1.5  # seconds for which a row is tinted after its state has changed
 
@@ -36,6 +38,7 @@ class JobsScreen(Browser[Job]):
         self.table.is_fresh = lambda job: job.id in self._fresh
         self.listing = JobListing(self.live, self.filter, self.columns["ID"].sort_key)
         self._behind = asyncio.Event()
+        self._sorts_from = 0.0
         self._fresh: dict[str, float] = {}
         self._on_screen: dict[str, str] = {}  # the state of each row that shows
         self._has_history = False
@@ -129,6 +132,7 @@ class JobsScreen(Browser[Job]):
         self._catch_up()
         is_kept = job and self.listing.position(job) is not None
         self.table.go_to(self.table.cursor if is_kept else 0)
+        self._sorts_from = time.monotonic() + _FRAME
 
     def show(self) -> None:
         self._catch_up()
@@ -188,16 +192,20 @@ class JobsScreen(Browser[Job]):
             self._behind.set()
 
     async def _keep_sorting(self) -> None:
-        clock = asyncio.get_running_loop().time
+        async def give_way() -> None:
+            await asyncio.sleep(0.001)
+            await asyncio.sleep(self._sorts_from - time.monotonic())
+
         while True:
             await self._behind.wait()
+            await give_way()
             self._behind.clear()
             self._catch_up()
             if self.is_current:
                 self.redraw()
-            next_paint = clock() + _PAINT_EVERY
-            while self.listing.is_behind and clock() < next_paint:
-                await asyncio.sleep(0.001)
+            next_paint = time.monotonic() + _PAINT_EVERY
+            while self.listing.is_behind and time.monotonic() < next_paint:
+                await give_way()
                 self.listing.catch_up(_SLICE)
                 self.table.follow_rows()
                 self._behind.set()
