@@ -157,6 +157,7 @@ def _start_agent(node: str, folder: Path, code: Path) -> socket.socket:
     _replace(folder / "version", code.name.encode(), 0o644)
     program = (
         "import sys; sys.path.append(sys.argv[1]); "
+        "sys.modules['ssl'] = None; "  # or asyncio loads it, and a fifth of the agent's memory
         "from pbstui.agents.daemon import serve; serve(*sys.argv[2:])"
     )
     with open(folder / "agent.log", "a+b", opener=_private) as log:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
     from typing import Any
 
+_encode = json.JSONEncoder(check_circular=False).encode
+
 
 def append(path: str, entry: Mapping[str, Any]) -> None:
     write(path, _line(entry), os.O_APPEND)
@@ -52,4 +54,4 @@ def replace(path: str, data: bytes, mode: int = 0o600) -> None:
 
 def _line(entry: Mapping[str, Any]) -> bytes:
     # The line break comes first, so that a torn entry cannot spoil the next one.
-    return b"\n" + json.dumps(entry).encode()
+    return b"\n" + _encode(entry).encode()

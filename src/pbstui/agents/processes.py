@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections import defaultdict, namedtuple
 
 TYPE_CHECKING = False  # a shepherd starts faster without the typing module
@@ -35,6 +36,11 @@ def find_process(pid: int) -> Process | None:
         mem=int(fields[21]) * _PAGE,
         vmem=int(fields[20]),
     )
+
+
+def birth_time_now() -> int:
+    """No process that exists has a later `born`."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) * _TICKS // 10**9
 
 
 class ProcessTable:

@@ -17,13 +17,13 @@ import sys
 import time
 
 from pbstui.agents import journal
-from pbstui.agents.processes import ProcessTable, find_process, send_signal
+from pbstui.agents.execution import ProgramError, spawn
+from pbstui.agents.processes import ProcessTable, birth_time_now, send_signal
 from pbstui.agents.watchdog import Watchdog
 from pbstui.protocol.frames import pack, read_frame
 
 TYPE_CHECKING = False  # it starts faster without the typing module
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
     from typing import Any
 
     from pbstui.agents.launch import Launch
@@ -32,15 +32,7 @@ if TYPE_CHECKING:
 _PR_SET_CHILD_SUBREAPER = 36
 _LINGER = 0.5  # seconds for what the script left behind, such as a `tee`, to finish by itself
 _LAST_WORDS = 3  # seconds for a reader to fetch the rest of a task's output
-_NOT_FOUND, _NOT_RUNNABLE = 127, 126
 _SURVIVED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGPIPE", "SIGXFSZ")
-
-
-class _ProgramError(Exception):
-    """The task's program cannot be run, which is the job's fault and not the node's."""
-
-    def __init__(self, status: int) -> None:
-        self.status = status
 
 
 class _News:
@@ -92,11 +84,11 @@ def _tend(launch: Launch, news: _News, grace: str, watchdog: Watchdog) -> None:
             from pbstui.agents.relay import Relay  # which most shepherds never need
 
             relay = Relay(f"{log}.sock", launch["window"], launch["remarks"])
-        leader = _spawn(launch, relay)
+        leader = spawn(launch, relay)
     except OSError as error:
         news.add(failure=str(error))
         return
-    except _ProgramError as error:
+    except ProgramError as error:
         news.add(start=start)
         end = {"at": now, "code": error.status, "cpu": 0, "mem": 0}
         if relay:
@@ -104,8 +96,7 @@ def _tend(launch: Launch, news: _News, grace: str, watchdog: Watchdog) -> None:
             relay.serve()
             relay.conclude(error.status)
     else:
-        found = find_process(leader.pid)
-        news.add(start={**start, "pid": leader.pid, "born": found and found.born})
+        news.add(start={**start, "pid": leader.pid, "born": birth_time_now()})
         if relay:
             news.send()
             relay.serve()
@@ -119,119 +110,6 @@ def _tend(launch: Launch, news: _News, grace: str, watchdog: Watchdog) -> None:
             pass
         relay.is_drained.wait(_LAST_WORDS)
     news.add(exit=end)
-
-
-def _spawn(launch: Launch, relay: Relay | None) -> subprocess.Popen[bytes]:
-    with _streams(launch, relay) as (stdin, stdout, stderr), _identity(launch):
-        try:
-            return subprocess.Popen(
-                launch["argv"] or [launch["program"]],
-                executable=launch["program"],
-                env=launch["env"],
-                cwd=launch["folder"],
-                umask=launch["umask"],
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-                preexec_fn=_preparation(launch),
-            )
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", error)
-            culprit = getattr(error, "filename", launch["program"])
-            if culprit == launch["folder"]:
-                raise OSError(f"cannot enter {culprit}: {cause}") from None
-            if culprit is None:  # the node is out of processes or memory
-                raise
-            os.write(stderr, os.fsencode(f"=>> PBS: cannot run {culprit}: {cause}\n"))
-            is_missing = isinstance(error, FileNotFoundError)
-            raise _ProgramError(_NOT_FOUND if is_missing else _NOT_RUNNABLE) from None
-
-
-def _preparation(launch: Launch) -> Callable[[], None] | None:
-    """What the child does before its exec. None lets Popen take its quicker way."""
-
-    def prepare() -> None:
-        if launch["cgroup"]:
-            user, _, agent = os.getresuid()
-            os.seteuid(agent)
-            with contextlib.suppress(OSError):  # the agent's samples still enforce the limit
-                journal.write(f"{launch['cgroup']}/cgroup.procs", b"0")
-            os.seteuid(user)
-        if launch["window"]:
-            from pbstui.agents.relay import adopt_terminal
-
-            adopt_terminal()
-
-    return prepare if launch["cgroup"] or launch["window"] else None
-
-
-@contextlib.contextmanager
-def _streams(launch: Launch, relay: Relay | None) -> Iterator[tuple[int, int, int]]:
-    if relay:
-        for descriptor in relay.task_ends if os.geteuid() == 0 else ():
-            os.fchown(descriptor, launch["uid"], -1)
-        yield relay.task_ends
-        return
-    with (
-        _input(launch["input"]) as stdin,
-        _output(launch["stdout"], launch) as stdout,
-        _output(launch["stderr"], launch) as stderr,
-    ):
-        yield stdin, stdout, stderr
-
-
-@contextlib.contextmanager
-def _input(text: str) -> Iterator[int]:
-    if not text:
-        yield subprocess.DEVNULL
-        return
-    descriptor, feed = os.pipe()
-    try:
-        with open(feed, "wb") as pipe:
-            pipe.write(os.fsencode(text))
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextlib.contextmanager
-def _output(path: str, launch: Launch) -> Iterator[int]:
-    if path in launch["direct"]:  # only the owner's rights may say where such a path leads
-        with _identity(launch):
-            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOCTTY)
-        with open(descriptor, "wb", buffering=0):
-            yield descriptor
-        return
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    try:
-        os.fchmod(descriptor, 0o600)  # a prologue may have made it
-        if os.geteuid() == 0:
-            os.fchown(descriptor, launch["uid"], launch["gid"])  # so that `>/dev/stderr` works
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextlib.contextmanager
-def _identity(launch: Launch) -> Iterator[None]:
-    """Be the task's owner for a moment. Popen's own `user` would double the cost of a launch.
-
-    Root stays only as the saved user id, which the task's exec overwrites. It also keeps the owner
-    from tracing this process meanwhile.
-    """
-    if os.geteuid() != 0:
-        yield
-        return
-    try:
-        os.setgroups(launch["groups"])
-        os.setresgid(launch["gid"], launch["gid"], launch["gid"])
-        os.setresuid(launch["uid"], launch["uid"], 0)
-        yield
-    finally:
-        os.setresuid(0, 0, 0)
-        os.setresgid(0, 0, 0)
-        os.setgroups([])
 
 
 def _reap(

@@ -144,7 +144,7 @@ class Task:
         found = [
             process
             for process in table.by_pid.values()
-            if (process.pid, process.born) == (start["pid"], start["born"])
+            if (process.pid == start["pid"] and process.born <= start["born"])
             or has_variable(process.pid, os.fsencode(mark))
         ]
         # The session's number may be a stranger's by now, unless one of the task's is still in it.

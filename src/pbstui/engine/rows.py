@@ -14,7 +14,8 @@ WHOLE = -1  # the `subjob` column of a plain job or an array
 
 def _rows_of(table: str, width: int) -> str:
     columns = ", ".join(f"json_extract(value, '$[{column}]')" for column in range(width))
-    return f"SELECT {columns} FROM json_each(NEW.{table})"
+    # With an OFFSET, SQLite spells out each row once, and not once for each of its columns.
+    return f"SELECT {columns} FROM (SELECT value FROM json_each(NEW.{table}) LIMIT -1 OFFSET 0)"
 
 
 # A commit is one insert into `batch`, of each table's rows as JSON. That is one transaction and one

@@ -10,6 +10,8 @@ from pbstui.model.values import split_list
 from pbstui.protocol.hooks import HookEvent, HookOutcome, Status
 
 MAX_MESSAGE = 1000
+MAX_LINES = 200  # of printed lines, and again of logged ones
+MAX_BYTES = 64 * 1024
 
 
 def ending(

@@ -5,10 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 
+from pbstui.hooks.outcomes import MAX_BYTES, MAX_LINES
 from pbstui.protocol.hooks import LogLine
 
-MAX_LINES = 200  # of printed lines, and again of logged ones
-MAX_BYTES = 64 * 1024
 PRINT_LEVEL = 5  # pbs.LOG_DEBUG
 _UNREAD_SECONDS = 0.05
 

@@ -10,8 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pbstui.hooks import pbs
-from pbstui.hooks.outcomes import shortened
-from pbstui.hooks.output import MAX_BYTES, MAX_LINES
+from pbstui.hooks.outcomes import MAX_BYTES, MAX_LINES, shortened
 from pbstui.hooks.pbs.constants import EVENT_DEBUG3, EVENT_DEBUG4
 from pbstui.hooks.pbs.runs import commands_prefix
 from pbstui.hooks.script import Script
