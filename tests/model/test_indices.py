@@ -19,6 +19,7 @@ def test_behaves_like_a_set(left, right):
     assert list(a) == sorted(in_a)
     assert list(a - b) == sorted(in_a - in_b)
     assert list(a & b) == sorted(in_a & in_b)
+    assert list(a | b) == sorted(in_a | in_b)
     assert {index for index in range(100) if index in a} == in_a
     assert IndexSet.parse(str(a - b)) == a - b
 
@@ -32,6 +33,13 @@ def test_ranges_keep_their_step():
 def test_a_huge_range_stays_a_range():
     rest = IndexSet.parse("1-900000000000") - IndexSet.parse("2-899999999999")
     assert str(rest) == "1,900000000000"
+
+
+def test_a_sparse_range_is_not_walked_index_by_index():
+    sparse, dense = map(IndexSet.parse, ("0-900000000000:300000000000", "1-999999999999"))
+    assert str(dense & sparse) == "300000000000-900000000000:300000000000"
+    assert str(sparse | IndexSet.of([7])) == "0,7,300000000000-900000000000:300000000000"
+    assert len(dense - sparse) == len(dense) - 3
 
 
 @pytest.mark.parametrize("text", ["", "5-1", "1-9:0", "a", "1-", "1-9000000,2-9000000"])

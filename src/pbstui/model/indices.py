@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from heapq import heappop, heappush
 from itertools import chain
+from math import gcd
 
 MAX_INDICES = 10_000_000
 # Ranges that interleave have to be merged index by index.
@@ -64,7 +66,10 @@ class IndexSet:
         )
 
     def __and__(self, other: IndexSet) -> IndexSet:
-        return self - (self - other)
+        return IndexSet(_common(span, near) for span in self.spans for near in other._near(span))
+
+    def __or__(self, other: IndexSet) -> IndexSet:
+        return IndexSet(_merge([*self.spans, *(other - self).spans]))
 
     @property
     def first(self) -> int:
@@ -120,13 +125,35 @@ def _append(spans: list[range], span: range) -> None:
     spans.append(span)
 
 
+def _common(one: range, other: range) -> range:
+    """The indices in both, by the Chinese remainder theorem: ranges can be too long to walk."""
+    unit = gcd(one.step, other.step)
+    if not one or (other.start - one.start) % unit:
+        return range(0)
+    period = other.step // unit
+    steps = (other.start - one.start) // unit * pow(one.step // unit, -1, period)
+    low, step = max(one.start, other.start), one.step * period
+    return range(
+        low + (one.start + steps * one.step - low) % step, min(one[-1], other[-1]) + 1, step
+    )
+
+
+def _merge(spans: list[range]) -> Iterator[range]:
+    """Ranges that share no index, in order, and cut where they interleave."""
+    heap = sorted((span.start, span) for span in spans)
+    while heap:
+        _, span = heappop(heap)
+        cut = len(range(span.start, heap[0][0], span.step)) if heap else len(span)
+        yield span[:cut]
+        if rest := span[cut:]:
+            heappush(heap, (rest.start, rest))
+
+
 def _subtract(span: range, holes: list[range]) -> Iterator[range]:
     for hole in holes:
-        low, high = (
-            max(0, -(-(edge - span.start) // span.step)) for edge in (hole[0], hole[-1] + 1)
-        )
-        yield span[:low]
-        inside, span = span[low:high], span[high:]
-        if inside and not (inside[0] in hole and inside.step % hole.step == 0):
-            yield from (range(index, index + 1) for index in inside if index not in hole)
+        if common := _common(span, hole):
+            is_solid = common.step == span.step
+            for first, last in [(common[0], common[-1])] if is_solid else zip(common, common):
+                yield span[: span.index(first)]
+                span = span[span.index(last) + 1 :]
     yield span

@@ -36,11 +36,3 @@ class Ranked:
 
     def between(self, first: int, last: int) -> IndexSet:
         return self.indices & IndexSet([range(first, last + 1)])
-
-
-def union(one: IndexSet, other: IndexSet) -> IndexSet:
-    if not one or not other:
-        return one or other
-    last = max(one.spans[-1][-1], other.spans[-1][-1])
-    everything = IndexSet([range(min(one.first, other.first), last + 1)])
-    return everything - (everything - one - other)

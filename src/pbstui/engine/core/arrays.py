@@ -108,8 +108,8 @@ def indices_by_state(cluster: Cluster, array: Job) -> dict[State, IndexSet]:
     for index, subjob in cluster.subjobs.get(array.number, {}).items():
         born.setdefault(subjob.state, []).append(index)
     indices = {state: IndexSet.of(members) for state, members in born.items()}
-    not_queued = array.progress.submitted - array.progress.unborn - indices[State.QUEUED]
-    return indices | {State.QUEUED: array.progress.submitted - not_queued}
+    indices[State.QUEUED] |= array.progress.unborn
+    return indices
 
 
 def _inherited(array: Job, index: int) -> dict[str, Value]:

@@ -78,9 +78,7 @@ def delete(step: Step, target: Target, force: bool = False) -> None:
             step.record(array, "deleted", "deleted", record, about=about)
         progress = array.progress
         progress.unborn -= target.unborn
-        progress.dropped = progress.submitted - (
-            progress.submitted - progress.dropped - target.unborn
-        )
+        progress.dropped |= target.unborn
         states.settle(step, array)
     for job in target.jobs:
         run = job.run

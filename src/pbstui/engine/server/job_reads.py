@@ -140,7 +140,7 @@ async def array(call: Call, job: str) -> Frame:
     ended = await call.engine.store.failures(found.number)
     states["failed"] = IndexSet.of(i for cause, indices in ended if cause for i in indices)
     unrun = IndexSet.of(i for cause, indices in ended if not cause for i in indices)
-    states["deleted"] = progress.submitted - (progress.submitted - dropped - unrun)
+    states["deleted"] = dropped | unrun
     return {
         "submitted": str(progress.submitted),
         "states": {state: str(members) for state, members in states.items() if members},

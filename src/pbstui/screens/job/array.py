@@ -20,7 +20,7 @@ from pbstui.screens.job.array_map import ArrayMap, bucket_sizes
 from pbstui.screens.job.array_notes import attempts, failure_groups, failure_table, group_position
 from pbstui.screens.job.view import JobView
 from pbstui.screens.jobs.actions import liftable
-from pbstui.screens.ranked import Ranked, union
+from pbstui.screens.ranked import Ranked
 from pbstui.screens.widgets.dialogs import Confirm
 from pbstui.screens.widgets.grid import Grid, Shape
 from pbstui.screens.widgets.keyed import RefusedError
@@ -156,7 +156,7 @@ class ArrayScreen(JobView):
 
     def do_select(self) -> None:
         cell, selected = self._in_cell(), self._selection.indices
-        self._select(union(selected, cell) if cell - selected else selected - cell)
+        self._select(selected | cell if cell - selected else selected - cell)
 
     def do_next_group(self) -> None:
         groups = failure_groups(self.map.report)

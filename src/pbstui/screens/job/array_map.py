@@ -6,7 +6,7 @@ from itertools import count
 
 from pbstui.cluster.replies import ArrayReport
 from pbstui.model.indices import IndexSet
-from pbstui.screens.ranked import Ranked, union
+from pbstui.screens.ranked import Ranked
 
 # A bucket looks like the first of these that it holds, so one bad subjob is never hidden.
 _PRECEDENCE = ("H", "failed", "S", "R", "E", "W", "Q", "deleted", "done")
@@ -28,7 +28,7 @@ class ArrayMap:
     def within(self, *states: str) -> IndexSet:
         found = IndexSet()
         for state in states:
-            found = union(found, self.report.states.get(state, IndexSet()))
+            found |= self.report.states.get(state, IndexSet())
         return found
 
     def bounds(self, cell: int, bucket: int) -> tuple[int, int]:
