@@ -22,7 +22,7 @@ from pbstui.screens.jobs.columns import FIELDS
 from pbstui.screens.jobs.listing import JobListing
 from pbstui.screens.keymap import Keymap, key_label
 from pbstui.screens.query import Query
-from pbstui.screens.ranked import Ranked, union
+from pbstui.screens.ranked import Ranked
 from pbstui.screens.widgets.words import progress, size, span, text, wrapped
 from tests.console.driver import Driver
 from tests.console.recording import frozen_console
@@ -35,12 +35,16 @@ index_sets = st.one_of(
 )
 
 
-@given(index_sets, index_sets, st.integers(-2, 70))
-def test_ranks_and_unions(one, other, index):
+def test_a_finished_array_shows_how_long_it_took():
+    times = {"stime": 100, "obittime": 160}
+    assert Job({"id": "1[].head", "job_state": "F", **times}).elapsed(now=500) == 60
+
+
+@given(index_sets, st.integers(-2, 70))
+def test_ranks(one, index):
     ranked = Ranked(one)
     assert [ranked[place] for place in range(len(ranked))] == list(one)
     assert ranked.below(index) == sum(member < index for member in one)
-    assert set(union(one, other)) == {*one, *other}
 
 
 @given(st.sets(st.integers(1, 40), min_size=1), st.integers(1, 40))

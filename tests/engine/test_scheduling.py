@@ -36,7 +36,7 @@ def test_a_waiting_job_says_why(site):
         assert site.call("why", job=job)["summary"] == expected
         site.call("delete", job=job)
     job = site.submit(resources={"select": "1:ncpus=3"})
-    assert site.call("why", job=job)["nodes"] == {"too little ncpus free": 2}
+    assert site.call("why", job=job)["nodes"] == {"not enough ncpus free": 2}
 
 
 @pytest.mark.nodes(2)

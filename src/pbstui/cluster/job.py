@@ -110,8 +110,9 @@ class Job:
     def elapsed(self, now: float) -> int:
         """The seconds that it has run."""
         reported = parse_duration(self.text("resources_used.walltime") or "0")
-        if self.state not in ("R", "B") or "stime" not in self.status:
+        if "stime" not in self.status or not (self.state == "R" or self.is_array):
             return reported
+        now = self.status.get("obittime", self.status["stime"]) if self.is_finished else now
         return max(int(now - self.status["stime"]), reported)
 
     @property

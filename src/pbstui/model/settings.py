@@ -76,8 +76,10 @@ SERVER = Table(
     Attribute("server_state"),
     Attribute("server_host"),
     _operator("scheduling", Kind.BOOLEAN, "Whether jobs start by themselves", default="True"),
-    Attribute("total_jobs", Kind.LONG),
-    Attribute("state_count"),
+    Attribute(
+        "total_jobs", Kind.LONG, "Unfinished jobs, arrays and subjobs that have been started"
+    ),
+    Attribute("state_count", help="The same, by state"),
     *_LIMITS,
     *_USERS,
     _switch("acl_resv_user_enable", help="Whether only acl_resv_users may reserve"),
@@ -136,8 +138,10 @@ SERVER = Table(
 QUEUE = Table(
     _manager("queue_type", help="What the queue does", choices=("Execution", "Route")),
     _operator("Priority", Kind.LONG, "Jobs of a higher queue start first"),
-    Attribute("total_jobs", Kind.LONG),
-    Attribute("state_count"),
+    Attribute(
+        "total_jobs", Kind.LONG, "Unfinished jobs, arrays and subjobs that have been started"
+    ),
+    Attribute("state_count", help="The same, by state"),
     *_LIMITS,
     _count("max_queuable", help="The older form of max_queued for everyone"),
     *_USERS,

@@ -24,6 +24,7 @@ from pbstui.screens.widgets.keyed import REFUSALS, Keyed, explain
 from pbstui.screens.widgets.words import MUTED, command, counted, pairs, paragraphs, text, wrapped
 
 _PATIENCE = 3  # seconds for which later keys wait for an action to finish
+_NOTICEABLE = 0.2  # seconds, after which an action says that it is under way
 _AT_ONCE = 8  # requests of a bulk action
 _MOST_SHOWN = 5  # commands in a question
 
@@ -148,9 +149,13 @@ class Shell(App[None]):
                     failures.append((operation.subject, explain(error)))
 
         if operations[_AT_ONCE:]:
-            self.say(text(f"Working on {counted(len(operations), noun)}…"))
             self.go_on_in_background()
-        await asyncio.gather(*(work() for _ in operations[:_AT_ONCE]))
+        working = text(f"Working on {counted(len(operations), noun)}…")
+        slow = asyncio.get_running_loop().call_later(_NOTICEABLE, self.say, working)
+        try:
+            await asyncio.gather(*(work() for _ in operations[:_AT_ONCE]))
+        finally:
+            slow.cancel()
         if not failures:
             what = counted(len(operations), noun) if operations[1:] else operations[0].subject
             self.report(f"{verb} {what}", operations[0], len(operations) - 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pbstui.cluster.openpbs.holdings import chunks
+from pbstui.cluster.job import vnodes_in
 from pbstui.cluster.replies import AttributeChanges, Event
 from pbstui.model.attributes import under
 from pbstui.model.job_attributes import JOB
@@ -116,7 +116,7 @@ class _Story:
 
     def _started(self, fields: dict[str, str]) -> _Told:
         exec_vnode = fields.get("exec_vnode", "")
-        self._vnodes, self._phase = _vnodes(exec_vnode), 0
+        self._vnodes, self._phase = vnodes_in(exec_vnode), 0
         if not self._vnodes:
             return "note", "its first subjob started", {}
         self._starts += 1  # an S record has no run_count
@@ -128,7 +128,7 @@ class _Story:
         return "started", f"started on {', '.join(self._vnodes)}", data
 
     def _shrank(self, exec_vnode: str) -> _Told:
-        before, self._vnodes = self._vnodes, _vnodes(exec_vnode)
+        before, self._vnodes = self._vnodes, vnodes_in(exec_vnode)
         released = [vnode for vnode in before if vnode not in self._vnodes]
         text = f"released {', '.join(released) or 'nodes'}"
         if not self._vnodes:
@@ -149,10 +149,6 @@ def _requeued(fields: dict[str, str]) -> _Told:
         reason,
         {"run_count": fields.get("run_count", "?"), "node": node, "reason": reason},
     )
-
-
-def _vnodes(exec_vnode: str) -> list[str]:
-    return list(dict.fromkeys(vnode for chunk in chunks(exec_vnode) for vnode, _ in chunk))
 
 
 def _usage(fields: dict[str, str]) -> str:

@@ -15,7 +15,7 @@ from pbstui.model.values import Value
 _Chunk = list[tuple[str, str]]  # each vnode, and what follows its name, such as `:ncpus=2`
 
 
-def chunks(exec_vnode: str) -> list[_Chunk]:
+def _chunks(exec_vnode: str) -> list[_Chunk]:
     return [
         re.findall(r"([^:+]+)([^+]*)", chunk) for chunk in re.findall(r"\(([^()]*)\)", exec_vnode)
     ]
@@ -26,7 +26,7 @@ def usage(job: Job) -> Usage:
     merged = under("resources_used", job.status)
     hosts: dict[str, HostUsage] = {}
     names = [slot.partition("/")[0] for slot in job.text("exec_host").split("+")]
-    for name, chunk in zip(names, chunks(job.text("exec_vnode")), strict=False):
+    for name, chunk in zip(names, _chunks(job.text("exec_vnode")), strict=False):
         new = HostUsage(host=name, primary=not hosts, released=False, vnodes={}, used={}, now={})
         host = hosts.setdefault(name, new)
         for vnode, amounts in chunk:
@@ -37,7 +37,7 @@ def usage(job: Job) -> Usage:
 def release_plan(job: Job, nodes: Collection[str]) -> ReleasePlan:
     kept = (
         "+".join(vnode + amounts for vnode, amounts in chunk if vnode not in nodes)
-        for chunk in chunks(job.text("exec_vnode"))
+        for chunk in _chunks(job.text("exec_vnode"))
     )
     exec_vnode = "+".join(f"({chunk})" for chunk in kept if chunk)
     return ReleasePlan(released=list(nodes), exec_vnode=exec_vnode, could_start=None)

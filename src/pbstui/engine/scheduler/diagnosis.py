@@ -168,7 +168,7 @@ def _cause(cluster: Cluster, hosts: Hosts, host: str, chunk: ChunkNeed, need: Ne
         return "offline"
     for resource, amount in chunk.amounts:
         if free_on(stocks, resource) < amount:
-            return f"too little {resource.name} free"
+            return f"not enough {resource.name} free"
     if not any(is_open(stock, hosts, need.place.sharing) for stock in stocks):
         return "held by an exclusive job" if stocks[0].exclusive else "in use"
     return _FITS

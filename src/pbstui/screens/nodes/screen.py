@@ -113,13 +113,15 @@ class NodesScreen(Browser[Node]):
             *meters(row, width),
         ]
         if row.job_ids:
-            known = [self.live.latest(job := Job({"id": job_id})) or job for job_id in row.job_ids]
-            rows: list[list[Part]] = [
-                [job.short_id, job.name[:20], (job.owner, MUTED), state_label(job)] for job in known
-            ]
+            rows = [self._job_row(Job({"id": job_id})) for job_id in row.job_ids]
             lines += [text(), heading(counted(len(rows), "job"), width), *aligned(rows)]
         attributes = {name: value for name, value in row.status.items() if name != "jobs"}
         return [*lines, text(), heading("Attributes", width), *attribute_lines(attributes, width)]
+
+    def _job_row(self, named: Job) -> list[Part]:
+        """A subjob that the cluster has not listed goes by its array."""
+        job = self.live.latest(named) or self.live.jobs.get(named.number) or named
+        return [named.short_id, job.name[:20], (job.owner, MUTED), state_label(job)]
 
     def do_grid(self) -> None:
         self.grid.display, self.table.display = self.table.display, self.grid.display
