@@ -112,8 +112,9 @@ class Job:
         reported = parse_duration(self.text("resources_used.walltime") or "0")
         if "stime" not in self.status or not (self.state == "R" or self.is_array):
             return reported
-        now = self.status.get("obittime", self.status["stime"]) if self.is_finished else now
-        return max(int(now - self.status["stime"]), reported)
+        start = self.status["stime"]
+        end = self.status.get("obittime", start) if self.is_finished else now
+        return max(int(end - start), reported)
 
     @property
     def array_id(self) -> str:
