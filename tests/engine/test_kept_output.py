@@ -36,6 +36,18 @@ def test_direct_output_is_live_and_a_rerun_adds_to_it(site):
     assert not list(site.work.glob(".pbs*"))
 
 
+def test_output_for_dev_null_is_not_spooled(site):
+    script = f"echo lost; echo kept >&2; [ /dev/stdout -ef /dev/null ] && touch begun; {WAIT}"
+    job = site.submit(script, Output_Path="/dev/null", Error_Path="err")
+    until((site.work / "begun").exists)
+    assert shown(site, job) == ""
+    assert "already writes to /dev/null" in site.run("qalter", "-o", "out", job).stderr
+    site.ok("qalter", "-e", "other", job)
+    (site.work / "go").touch()
+    assert site.finished(job)["Stageout_status"] == 1
+    assert (site.work / "other").read_text().endswith("kept\n")
+
+
 def test_the_agents_remarks_follow_direct_output(site):
     attributes = {"Keep_Files": "oed", "Join_Path": "oe", "Output_Path": "out", "umask": "027"}
     site.finished(site.submit("echo a; echo b >&2; exec sleep 99", {"walltime": 1}, **attributes))

@@ -136,6 +136,8 @@ def _check(step: Step, job: Job, name: str, value: Value | None) -> None:
         raise PbsError.about(Code.JOB_RUNNING, name, "the output is being delivered")
     if job.run and name in (STREAM_PATHS[stream] for stream in output.kept_streams(job)):
         raise PbsError.about(Code.JOB_RUNNING, name, "with -k, the job writes that file itself")
+    if job.run and name in (STREAM_PATHS[stream] for stream in output.discarded_streams(job)):
+        raise PbsError.about(Code.JOB_RUNNING, name, "the job already writes to /dev/null")
     if not job.run or attribute.until is Until.FINISHED:
         return
     if resource in RESOURCES_WHILE_RUNNING:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from pbstui.engine.core import output
 from pbstui.engine.core.allocation import added, by_host, node_file
 from pbstui.engine.core.job import Job, Run
 from pbstui.engine.core.job_status import job_status
@@ -82,7 +83,7 @@ def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
             suspended=bool(run.suspended_at) and not run.fate,
             phase=len(run.releases),
             awaits_files=run.stages_in and host == run.primary,
-            direct=run.direct,
+            direct=output.discarded_streams(job) | run.direct,
         )
         for host in hosts
     }

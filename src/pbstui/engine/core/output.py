@@ -12,6 +12,7 @@ from pbstui.protocol.agent import Stream
 
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
 _LETTERS = {"stdout": "o", "stderr": "e"}
+_NOWHERE = "/dev/null"
 _THE_END = 1 << 62  # the offset in a file that a job has written itself, whose length is unknown
 
 
@@ -25,6 +26,12 @@ def streams(job: Job) -> list[Stream]:
 def kept_streams(job: Job) -> list[Stream]:
     """Those that the job should write itself, with no spool between."""
     return _named(job, job["Keep_Files"]) if "Keep_Files" in job.attrs else []
+
+
+def discarded_streams(job: Job) -> dict[Stream, str]:
+    """Those bound for /dev/null, which the job writes there itself, so that they fill no disk."""
+    paths = {stream: str(job[STREAM_PATHS[stream]]).partition(":")[2] for stream in streams(job)}
+    return {stream: path for stream, path in paths.items() if path == _NOWHERE}
 
 
 def umask(job: Job) -> int:
@@ -56,7 +63,7 @@ def direct_routes(cluster: Cluster, job: Job, run: Run) -> dict[Stream, tuple[Ro
             index = "" if job.index is None else f".{job.index}"
             name = f"{job['Job_Name']}.{_LETTERS[stream]}{job.number}{index}"
             host, path = run.primary, posixpath.join(run.jobdir, name)
-        if path != "/dev/null":
+        if path != _NOWHERE:
             routes[stream] = Route(path, host, path), job.delivered.get(stream, 0)
     return routes
 
@@ -75,10 +82,8 @@ def send(step: Step, job: Job, run: Run) -> None:
             step.save(job)
             if job.delivered.pop(stream, None) is not None:
                 step.do(Remove(job.id, job.owner, host, path))
-        elif path == "/dev/null" or (stream in run.direct and not output["size"]):
-            note_result(
-                step, job, run, stream, ""
-            )  # beside a direct file, only remarks are spooled
+        elif path == _NOWHERE or (stream in run.direct and not output["size"]):
+            note_result(step, job, run, stream, "")  # at most the agent's remarks were spooled
         elif (contact := step.cluster.contacts.get(host or "")) and contact.is_untried:
             contact.awaited_by.add(job.id)
         elif host is not None and not step.cluster.is_up(host):
