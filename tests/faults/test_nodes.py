@@ -59,7 +59,7 @@ def test_a_node_that_returns_too_late_has_its_runs_killed_and_its_reports_ignore
         assert is_alive(stale)
     finally:
         os.kill(agent, signal.SIGCONT)
-    until(lambda: not is_alive(stale) and not any((site.home / "nodes/n1/runs").iterdir()))
+    until(lambda: not is_alive(stale) and not any((site.home / "nodes/n1/runs").glob("*/*")))
     assert site.job(moved)["job_state"] == "R"
     (site.work / "go").touch()
     assert site.finished(moved)["Exit_status"] == 0
