@@ -16,7 +16,7 @@ from benchmarks.harness import (
     seconds,
 )
 from benchmarks.report import Figure, Row, at_least, at_most
-from benchmarks.throughput import array_rate, plain_rate
+from benchmarks.throughput import beside_a_new_engine
 from tests.support import Site
 
 JOB_NAME = "backlog"
@@ -73,10 +73,9 @@ def memory(lab: Lab) -> Iterator[Row]:
 
 
 def throughput(lab: Lab) -> Iterator[Row]:
-    empty = lab.once(plain_rate).named("empty queue")
-    ours = array_rate(lab, lab.once(Backlog).fill(lab.sizes.long_queue))
+    ours, empty = beside_a_new_engine(lab, lab.once(Backlog).fill(lab.sizes.long_queue))
     name = f"Array behind {lab.sizes.long_queue:,} blocked jobs"
-    yield Row(name, ours, empty, at_least(0.8), at_least(0.95))
+    yield Row(name, ours, empty.named("empty queue"), at_least(0.8), at_least(0.95))
 
 
 def latency(lab: Lab) -> Iterator[Row]:

@@ -88,6 +88,11 @@ class Lab(ExitStack):
             samples.append(run())
         return samples
 
+    def in_turns(self, *runs: Callable[[], float]) -> list[list[float]]:
+        """The samples of each run. They alternate, since a machine's speed drifts."""
+        rounds = [[run() for run in runs] for _ in range(self.sizes.repeats)]
+        return [list(samples) for samples in zip(*rounds, strict=True)]
+
 
 @contextmanager
 def scratch() -> Iterator[Path]:

@@ -3,7 +3,7 @@
 import os
 import pwd
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchmarks import rivals
 from benchmarks.harness import CPUS, NODES, SLOTS, Lab, running_site, scratch, seconds, ssh_site
@@ -12,14 +12,17 @@ from tests.support import Site
 
 NO_OUTPUT = ("-o", "/dev/null", "-e", "/dev/null")
 TRUE = ("--", "/bin/true")
+QUIET = (*NO_OUTPUT, *TRUE)
 HOOKS = ("queuejob", "runjob", "execjob_begin")
 OF_XARGS = at_least(0.3)
 AHEAD = at_least(1)
 
 
 def array(lab: Lab) -> Iterator[Row]:
-    name, ours = f"Array of {lab.sizes.array:,} `/bin/true`, local nodes", lab.once(plain_rate)
-    yield Row(name, ours, lab.once(_floor), must=OF_XARGS)
+    with running_site() as site:
+        ours, floor = _beside_xargs(lab, site)
+    name = f"Array of {lab.sizes.array:,} `/bin/true`, local nodes"
+    yield Row(name, ours, floor, must=OF_XARGS)
     yield Row(name, ours, lab.once(rivals.hyperqueue), aim=AHEAD)
     yield Row(name, ours, rivals.slurm(lab))
 
@@ -29,17 +32,17 @@ def over_ssh(lab: Lab) -> Iterator[Row]:
         add_nodes(",".join(NODES))
         for node in NODES:
             site.manage("set", "node", node, **{"resources_available.ncpus": CPUS})
-        ours = array_rate(lab, site)
+        ours, floor = _beside_xargs(lab, site)
     name = f"Array of {lab.sizes.array:,} `/bin/true`, over sshd"
-    yield Row(name, ours, lab.once(_floor), must=OF_XARGS)
+    yield Row(name, ours, floor, must=OF_XARGS)
     yield Row(name, ours, lab.once(rivals.hyperqueue), aim=AHEAD)
 
 
 def with_output(lab: Lab) -> Iterator[Row]:
     with running_site() as site:
-        ours = array_rate(lab, site, TRUE)
+        ours, floor = _beside_xargs(lab, site, TRUE)
     name = f"Array of {lab.sizes.array:,} `/bin/true`, with two output files each"
-    yield Row(name, ours, lab.once(_floor), must=OF_XARGS)
+    yield Row(name, ours, floor, must=OF_XARGS)
     yield Row(name, ours, rivals.hyperqueue(lab, keeps_output=True), aim=AHEAD)
 
 
@@ -52,45 +55,46 @@ def scripts(lab: Lab) -> Iterator[Row]:
         # Start-up files can cost a hundred times the job, so the count is fitted to them.
         affordable = int(_xargs_rate(SLOTS, *login) * lab.sizes.patience)
         count = max(SLOTS, min(affordable, lab.sizes.array))
-        floor = lab.repeat(lambda: _xargs_rate(count, *login))
         with running_site() as site:
-            ours = array_rate(lab, site, (*NO_OUTPUT, str(script)), count)
-    xargs = Figure(floor, "jobs/s", f"xargs with `{shell} -l`")
+            array = _warm_array(site, count, (*NO_OUTPUT, str(script)))
+            rates, floor = lab.in_turns(array, lambda: _xargs_rate(count, *login))
+    ours, xargs = Figure(rates, "jobs/s"), Figure(floor, "jobs/s", f"xargs with `{shell} -l`")
     name = f"Array of {count:,} scripts under a login shell"
     yield Row(name, ours, xargs, at_least(0.75), at_least(0.9))
 
 
 def with_hooks(lab: Lab) -> Iterator[Row]:
-    without = lab.once(plain_rate).named("no hooks")
     with running_site() as site:
         for event in HOOKS:
             site.hook(f"on_{event}", event, "import pbs\npbs.event().accept()\n")
-        ours = array_rate(lab, site)
+        ours, without = beside_a_new_engine(lab, site)
     name = "Array with a queuejob, a runjob and an execjob_begin hook"
-    yield Row(name, ours, without, at_least(0.6), at_least(0.8))
+    yield Row(name, ours, without.named("no hooks"), at_least(0.6), at_least(0.8))
 
 
-def plain_rate(lab: Lab) -> Figure:
-    with running_site() as site:
-        return array_rate(lab, site)
+def beside_a_new_engine(lab: Lab, site: Site) -> tuple[Figure, Figure]:
+    with running_site() as new:
+        ours, plain = lab.in_turns(*(_warm_array(each, lab.sizes.array) for each in (site, new)))
+    return Figure(ours, "jobs/s"), Figure(plain, "jobs/s")
 
 
-def array_rate(
-    lab: Lab, site: Site, job: tuple[str, ...] = (*NO_OUTPUT, *TRUE), count: int | None = None
-) -> Figure:
-    """From before qsub starts until the last subjob's end is on disk."""
-    subjobs = count or lab.sizes.array
+def _beside_xargs(lab: Lab, site: Site, job: tuple[str, ...] = QUIET) -> tuple[Figure, Figure]:
+    count = lab.sizes.array
+    ours, floor = lab.in_turns(
+        _warm_array(site, count, job), lambda: _xargs_rate(count, "/bin/true")
+    )
+    return Figure(ours, "jobs/s"), Figure(floor, "jobs/s", "xargs")
+
+
+def _warm_array(site: Site, count: int, job: tuple[str, ...] = QUIET) -> Callable[[], float]:
+    """Gives an array's rate, from before qsub starts until the last subjob's end is on disk."""
 
     def run(last: int) -> None:
         status = site.call("wait", job=site.qsub("-J", f"1-{last}", *job))
         assert status == 0, f"the array ended with status {status}"
 
     run(SLOTS)  # starts the processes that are kept warm
-    return Figure(lab.repeat(lambda: subjobs / seconds(run, subjobs)), "jobs/s")
-
-
-def _floor(lab: Lab) -> Figure:
-    return Figure(lab.repeat(lambda: _xargs_rate(lab.sizes.array, "/bin/true")), "jobs/s", "xargs")
+    return lambda: count / seconds(run, count)
 
 
 def _xargs_rate(count: int, *argv: str) -> float:
