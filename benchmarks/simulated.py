@@ -27,8 +27,13 @@ def passes(lab: Lab) -> Iterator[Row]:
     name = f"{nodes:,} simulated nodes, {jobs:,} jobs: a pass"
     goals = None, at_most(2, "s"), at_most(0.5, "s")
     yield Row(f"{name} that starts {running:,} on empty nodes", Figure([filling], "s"), *goals)
-    full = lab.repeat(lambda: seconds(bench.schedule))
+    full = lab.repeat(lambda: _later_pass(bench))
     yield Row(f"{name} over the full cluster", Figure(full, "s"), *goals)
+
+
+def _later_pass(bench: Bench) -> float:
+    bench.time += 1  # within one second, a pass would reuse the last one's findings
+    return seconds(bench.schedule)
 
 
 def _submit(bench: Bench, count: int) -> None:
