@@ -88,10 +88,11 @@ class Lab(ExitStack):
             samples.append(run())
         return samples
 
-    def in_turns(self, *runs: Callable[[], float]) -> list[list[float]]:
-        """The samples of each run. They alternate, since a machine's speed drifts."""
-        rounds = [[run() for run in runs] for _ in range(self.sizes.repeats)]
-        return [list(samples) for samples in zip(*rounds, strict=True)]
+
+def in_turns(rounds: int, *runs: Callable[[], float]) -> list[list[float]]:
+    """The samples of each run. They alternate, so that they meet the same noise."""
+    taken = [[run() for run in runs] for _ in range(rounds)]
+    return [list(samples) for samples in zip(*taken, strict=True)]
 
 
 @contextmanager

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from benchmarks.harness import (
     Lab,
     command_seconds,
     connect,
     engine_megabytes,
+    in_turns,
     job_like_qsubs,
     running_site,
     seconds,
@@ -22,14 +24,16 @@ PARKED = ("qsub", "-q", "parked")
 
 def qsub(lab: Lab) -> Iterator[Row]:
     with _site() as site:
-        ours, python = _in_turns(lab, site, (*PARKED, *TRUE), (sys.executable, "-c", "pass"))
+        ours, python = _time_commands(lab, site, (*PARKED, *TRUE), (sys.executable, "-c", "pass"))
     python = python.named("`python -c pass`")
     yield Row("qsub, whole process", ours, python, at_most(3), at_most(2))
 
 
 def blocking(lab: Lab) -> Iterator[Row]:
     with _site() as site:
-        ours, plain = _in_turns(lab, site, ("qsub", "-W", "block=true", *TRUE), (*PARKED, *TRUE))
+        ours, plain = _time_commands(
+            lab, site, ("qsub", "-W", "block=true", *TRUE), (*PARKED, *TRUE)
+        )
     name = "Blocking trivial job, whole process"
     yield Row(name, ours, plain.named("qsub"), at_most(2), at_most(1.3))
 
@@ -38,7 +42,9 @@ def big_array(lab: Lab) -> Iterator[Row]:
     with _site() as site:
         command_seconds(site, *PARKED, *TRUE)
         before = engine_megabytes(site)
-        ours, plain = _in_turns(lab, site, (*PARKED, "-J", "1-1000000", *TRUE), (*PARKED, *TRUE))
+        ours, plain = _time_commands(
+            lab, site, (*PARKED, "-J", "1-1000000", *TRUE), (*PARKED, *TRUE)
+        )
         growth = (engine_megabytes(site) - before) / (lab.sizes.rounds + 1)
     yield Row("qsub of a million-subjob array", ours, plain.named("qsub"), at_most(1.5))
     yield Row("Engine memory for each such array", Figure([growth], "MB"), must=at_most(1, "MB"))
@@ -67,10 +73,8 @@ def _site() -> Iterator[Site]:
         yield site
 
 
-def _in_turns(lab: Lab, site: Site, *commands: tuple[str, ...]) -> list[Figure]:
-    """Commands take turns, so that they meet the same noise. The first round only warms up."""
-    rounds = [
-        [command_seconds(site, *argv) * 1000 for argv in commands]
-        for _ in range(lab.sizes.rounds + 1)
-    ]
-    return [Figure(list(samples), "ms") for samples in zip(*rounds[1:], strict=True)]
+def _time_commands(lab: Lab, site: Site, *commands: tuple[str, ...]) -> list[Figure]:
+    """The first round only warms up."""
+    runs = (partial(command_seconds, site, *argv) for argv in commands)
+    taken = in_turns(lab.sizes.rounds + 1, *runs)
+    return [Figure([each * 1000 for each in samples[1:]], "ms") for samples in taken]

@@ -6,7 +6,17 @@ import subprocess
 from collections.abc import Callable, Iterator
 
 from benchmarks import rivals
-from benchmarks.harness import CPUS, NODES, SLOTS, Lab, running_site, scratch, seconds, ssh_site
+from benchmarks.harness import (
+    CPUS,
+    NODES,
+    SLOTS,
+    Lab,
+    in_turns,
+    running_site,
+    scratch,
+    seconds,
+    ssh_site,
+)
 from benchmarks.report import Figure, Row, at_least
 from tests.support import Site
 
@@ -57,7 +67,7 @@ def scripts(lab: Lab) -> Iterator[Row]:
         count = max(SLOTS, min(affordable, lab.sizes.array))
         with running_site() as site:
             array = _warm_array(site, count, (*NO_OUTPUT, str(script)))
-            rates, floor = lab.in_turns(array, lambda: _xargs_rate(count, *login))
+            rates, floor = in_turns(lab.sizes.repeats, array, lambda: _xargs_rate(count, *login))
     ours, xargs = Figure(rates, "jobs/s"), Figure(floor, "jobs/s", f"xargs with `{shell} -l`")
     name = f"Array of {count:,} scripts under a login shell"
     yield Row(name, ours, xargs, at_least(0.75), at_least(0.9))
@@ -74,14 +84,15 @@ def with_hooks(lab: Lab) -> Iterator[Row]:
 
 def beside_a_new_engine(lab: Lab, site: Site) -> tuple[Figure, Figure]:
     with running_site() as new:
-        ours, plain = lab.in_turns(*(_warm_array(each, lab.sizes.array) for each in (site, new)))
+        arrays = (_warm_array(each, lab.sizes.array) for each in (site, new))
+        ours, plain = in_turns(lab.sizes.repeats, *arrays)
     return Figure(ours, "jobs/s"), Figure(plain, "jobs/s")
 
 
 def _beside_xargs(lab: Lab, site: Site, job: tuple[str, ...] = QUIET) -> tuple[Figure, Figure]:
     count = lab.sizes.array
-    ours, floor = lab.in_turns(
-        _warm_array(site, count, job), lambda: _xargs_rate(count, "/bin/true")
+    ours, floor = in_turns(
+        lab.sizes.repeats, _warm_array(site, count, job), lambda: _xargs_rate(count, "/bin/true")
     )
     return Figure(ours, "jobs/s"), Figure(floor, "jobs/s", "xargs")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import shutil
 from collections import defaultdict
@@ -58,20 +59,13 @@ class HookRunner:
 
     async def _run_one(self, hook: Hook, event: HookEvent) -> HookOutcome:
         async with self._runs[hook["name"]]:
-            turns = self._turns = self._turns or asyncio.Semaphore(self._workers)
-            await turns.acquire()
-            turn = [turns]  # until it is given up, which a slow run does early
-
-            def give_up() -> None:
-                if turn:
-                    turn.pop().release()
-
-            timer = asyncio.get_running_loop().call_later(SLOW_SECONDS, give_up)
-            try:
+            self._turns = self._turns or asyncio.Semaphore(self._workers)
+            await self._turns.acquire()
+            with contextlib.ExitStack() as turn:  # which a slow run gives up early
+                turn.callback(self._turns.release)
+                timer = asyncio.get_running_loop().call_later(SLOW_SECONDS, turn.close)
+                turn.callback(timer.cancel)
                 return await self._run_in_a_worker(hook, event)
-            finally:
-                timer.cancel()
-                give_up()
 
     async def _run_in_a_worker(self, hook: Hook, event: HookEvent) -> HookOutcome:
         if self._closed:

@@ -51,6 +51,12 @@ _switch = partial(_manager, kind=Kind.BOOLEAN)
 _list = partial(_manager, kind=Kind.STRING_ARRAY)
 _limit = partial(_manager, by_entity=True)
 
+_JOB_COUNTS = (
+    Attribute(
+        "total_jobs", Kind.LONG, "Unfinished jobs, arrays and subjobs that have been started"
+    ),
+    Attribute("state_count", help="The same, by state"),
+)
 _LIMITS = (
     _limit("max_queued", help="Most unfinished jobs, such as [u:PBS_GENERIC=1000]"),
     _limit("max_queued_res", help="Most that unfinished jobs ask for", per_resource=True),
@@ -76,10 +82,7 @@ SERVER = Table(
     Attribute("server_state"),
     Attribute("server_host"),
     _operator("scheduling", Kind.BOOLEAN, "Whether jobs start by themselves", default="True"),
-    Attribute(
-        "total_jobs", Kind.LONG, "Unfinished jobs, arrays and subjobs that have been started"
-    ),
-    Attribute("state_count", help="The same, by state"),
+    *_JOB_COUNTS,
     *_LIMITS,
     *_USERS,
     _switch("acl_resv_user_enable", help="Whether only acl_resv_users may reserve"),
@@ -138,10 +141,7 @@ SERVER = Table(
 QUEUE = Table(
     _manager("queue_type", help="What the queue does", choices=("Execution", "Route")),
     _operator("Priority", Kind.LONG, "Jobs of a higher queue start first"),
-    Attribute(
-        "total_jobs", Kind.LONG, "Unfinished jobs, arrays and subjobs that have been started"
-    ),
-    Attribute("state_count", help="The same, by state"),
+    *_JOB_COUNTS,
     *_LIMITS,
     _count("max_queuable", help="The older form of max_queued for everyone"),
     *_USERS,

@@ -72,6 +72,7 @@ def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
     chunks = by_host(run.chunks)
     has_mem = any("mem" in chunk.wanted for chunk in run.chunks)
     ceiling = {} if has_mem or "mem" not in job.resources else {"mem": job.resources["mem"]}
+    direct = output.discarded_streams(job) | run.direct
     return {
         host: Terms(
             status=status,
@@ -83,7 +84,7 @@ def _terms(step: Step, job: Job, hosts: list[str]) -> dict[str, Terms]:
             suspended=bool(run.suspended_at) and not run.fate,
             phase=len(run.releases),
             awaits_files=run.stages_in and host == run.primary,
-            direct=output.discarded_streams(job) | run.direct,
+            direct=direct,
         )
         for host in hosts
     }

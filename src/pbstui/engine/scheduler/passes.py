@@ -210,10 +210,10 @@ class _Pass:
         """Book the job's start, so that nothing that comes after it in this pass can delay it."""
         if (self.places_left <= 0 and place.is_ordinary) or not self.tries_left:
             return False
-        promise = self.planner.earliest(job.id, line.demand)
-        if booking := promise or (
-            self.planner.drain(job.id, line.demand) if place.starved else None
-        ):
+        booking = promise = self.planner.earliest(job.id, line.demand)
+        if not promise and place.starved:
+            booking = self.planner.drain(job.id, line.demand)
+        if booking:
             self._book(booking, bool(promise))
             self.findings.bookings[booking] = line, bool(promise)
         else:
