@@ -42,6 +42,11 @@ def require(available, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def require_mount_namespaces():
+    probe = subprocess.run(["unshare", "--mount", "true"], capture_output=True)
+    require(probe.returncode == 0, "needs root and mount namespaces")
+
+
 def python39():
     """The path of a Python 3.9's own executable, not of a version manager's shim."""
     python = os.environ.get("PBSTUI_TEST_PYTHON39") or shutil.which("python3.9")

@@ -4,14 +4,13 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.support import require
+from tests.support import require_mount_namespaces
 
 SCRIPT = Path(__file__).parent.parent / "scripts/with-empty-home"
 
 
 def test_a_command_gets_a_home_that_is_empty_and_then_removed():
-    can_mount = subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode == 0
-    require(can_mount, "needs root and mount namespaces")
+    require_mount_namespaces()
     command = 'echo ~root; echo "$HOME"; ls -A ~root; touch ~root/.bash_history; exit 3'
     done = subprocess.run([SCRIPT, "sh", "-c", command], capture_output=True, text=True)
     of_the_account, of_the_environment = done.stdout.splitlines()

@@ -1,20 +1,18 @@
 """An agent whose folder is small and noexec, in a mount namespace of its own."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from pbstui.model.states import Exit
 from tests.agents.harness import end_of
-from tests.support import require, until
+from tests.support import require_mount_namespaces, until
 
 
 @pytest.fixture
 def engine(idle_engine):
-    probe = subprocess.run(["unshare", "-m", "true"], capture_output=True)
-    require(probe.returncode == 0, "needs root and mount namespaces")
+    require_mount_namespaces()
     runs = idle_engine.folder / "runs"
     runs.mkdir()
     mount = 'mount -t tmpfs -o noexec,size=256k,mode=711 none "$0" && exec "$@"'

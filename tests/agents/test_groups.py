@@ -1,15 +1,12 @@
 """A job's group, on a node with a group file of its own."""
 
-import subprocess
-
 from pbstui.model.states import Exit
 from tests.agents.harness import end_of
-from tests.support import require
+from tests.support import require_mount_namespaces
 
 
 def test_a_job_gets_a_listed_group_only_if_its_owner_is_in_it_here(idle_engine, stranger, scratch):
-    probe = subprocess.run(["unshare", "-m", "true"], capture_output=True)
-    require(probe.returncode == 0, "needs mount namespaces")
+    require_mount_namespaces()
     (scratch / "group").write_text(f"lab:x:7001:{stranger.pw_name}\nstaff:x:7002:\n")
     mount = 'mount --bind "$0" /etc/group && exec "$@"'
     engine = idle_engine

@@ -1,4 +1,3 @@
-import os
 import shlex
 import subprocess
 import sys
@@ -8,15 +7,14 @@ from pathlib import Path
 import pytest
 
 from tests.sshd import sshd
-from tests.support import BIN, Site, require
+from tests.support import BIN, Site, require_mount_namespaces
 
 __all__ = ["sshd"]
 
 
 @pytest.fixture(autouse=True)
 def as_root():
-    can_mount = subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode == 0
-    require(os.geteuid() == 0 and can_mount, "faults need root and mount namespaces")
+    require_mount_namespaces()
 
 
 class Mounts:

@@ -3,19 +3,17 @@
 import os
 import random
 import signal
-import subprocess
 
 import pytest
 
 from pbstui.engine.delivery import CHUNK
-from tests.support import python39, require, until
+from tests.support import python39, require_mount_namespaces, until
 
 
 @pytest.fixture
 def disk(scratch, sshd, site):
     """A folder in which the head node, far1 and far2 each have files of their own."""
-    can_mount = subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode == 0
-    require(can_mount, "giving a node its own disk needs a mount namespace")
+    require_mount_namespaces()
     disk = scratch / "disk"
     disk.mkdir()
     (sshd.bin / "python3").symlink_to(python39())

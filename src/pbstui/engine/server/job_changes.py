@@ -126,6 +126,7 @@ async def rerun(call: Call, job: str, force: bool = False) -> None:
 
 @operation("signal", writes=True)
 async def signal(call: Call, job: str, signal: str) -> None:
+    await call.let_start(job)
     control.signal(call.step(), call.target(job), signal)
 
 
@@ -154,6 +155,7 @@ async def release_nodes(
     check: bool = False,
 ) -> Frame:
     cluster = call.cluster
+    await call.let_start(job)
     subject, run = release.releasable(call.target(job))
     choice = release.Choice(nodes, all, None if keep is None else str(keep))
     vnodes = release.choose(cluster, run, choice)

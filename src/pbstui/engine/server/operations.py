@@ -1,19 +1,25 @@
 """The table of requests. A handler's parameters declare the arguments that it takes."""
 
+import asyncio
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 
 from pbstui.engine.core.cluster import Cluster
+from pbstui.engine.core.job import Job
 from pbstui.engine.core.step import Actor, Step
 from pbstui.engine.core.targets import Target, controlled
 from pbstui.engine.engine import Engine
 from pbstui.model.errors import Code, PbsError
+from pbstui.model.states import Substate
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
+_START_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,21 @@ class Call:
     def target(self, typed: str) -> Target:
         """The unfinished jobs that an id names, if the caller may change them."""
         return controlled(self.cluster, self.actor, typed)
+
+    async def let_start(self, typed: str) -> None:
+        """Wait for the jobs that are just starting.
+
+        A script's first command can arrive ahead of its node's report that the script runs.
+        """
+        starting = [job for job in self.target(typed).jobs if not _is_past_start(job)]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_START_SECONDS):
+                for job in starting:
+                    await self.engine.feed.follow(job.id, partial(_is_past_start, job))
+
+
+def _is_past_start(job: Job) -> bool:
+    return job.substate is not Substate.STARTING
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ async def message(
     text: Annotated[str, Meta(max_length=_MEGABYTE)],
     streams: list[Stream] | None = None,
 ) -> None:
+    await call.let_start(job)
     found, run = _started(call, job)
     if not run.launched or found.substate is Substate.STAGING_OUT:
         raise PbsError(Code.BAD_STATE, hint="the job is not running", subject=found.id)

@@ -1,0 +1,54 @@
+"""Requests that reach the engine before the node's report that the job runs."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from pbstui.model.errors import Code
+
+pytestmark = pytest.mark.nodes(2)
+TWO_NODES = {"select": 2, "place": "scatter"}
+
+
+@contextmanager
+def silent(site, node):
+    agent = int((site.home / "nodes" / node / "agent.lock").read_text())
+    os.kill(agent, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(agent, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments", "text"),
+    [
+        ("release_nodes", {"all": True}, "released n2"),
+        ("signal", {"signal": "CONT"}, "sent SIGCONT"),
+        ("message", {"text": "hello"}, "a message was added to the output"),
+    ],
+)
+def test_a_request_waits_for_the_start(site, op, arguments, text):
+    with ThreadPoolExecutor() as pool, silent(site, "n1"):
+        job = site.submit(resources=TWO_NODES)
+        site.wait_for(job, substate=41)
+        reply = pool.submit(site.call, op, job=job, **arguments)
+        site.ok("qstat", job)  # which takes longer than the request does to arrive
+    reply.result()
+    assert text in [event["text"] for event in site.history(job)]
+
+
+def test_a_start_that_does_not_come_is_not_waited_for_for_ever(site):
+    with silent(site, "n1"):
+        job = site.submit(resources=TWO_NODES)
+        site.wait_for(job, substate=41)
+        assert site.refusal("release_nodes", job=job, all=True).code is Code.BAD_STATE
+
+
+def test_a_jobs_first_command_releases_its_nodes(site):
+    for _ in range(5):
+        job = site.submit("exec pbs_release_nodes -a", resources=TWO_NODES)
+        assert site.finished(job)["Exit_status"] == 0
