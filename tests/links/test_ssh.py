@@ -38,6 +38,23 @@ async def test_a_noisy_login_does_no_harm(sshd, head):
     assert head.causes == []
 
 
+@pytest.mark.parametrize(
+    ("of_the_client", "of_the_server", "expected"),
+    [
+        ([], [], "aes256-gcm@openssh.com"),
+        (["Ciphers aes128-ctr"], [], "aes128-ctr"),
+        ([], ["Ciphers chacha20-poly1305@openssh.com"], "chacha20-poly1305@openssh.com"),
+    ],
+)
+async def test_the_cipher_is_aes_unless_a_config_says_otherwise(
+    sshd, head, of_the_client, of_the_server, expected
+):
+    sshd.write_config(*of_the_client)
+    sshd.start("LogLevel DEBUG", *of_the_server)
+    await head.add("n1", sshd)
+    assert f"client->server cipher: {expected} " in sshd.log.read_text()
+
+
 async def test_the_config_cannot_forward_the_agent_or_ask_for_a_terminal(sshd, head, ssh_agent):
     sshd.write_config("ForwardAgent yes", "RequestTTY force", "RemoteCommand false")
     sshd.start('ForceCommand env > ~/env; eval "$SSH_ORIGINAL_COMMAND"')

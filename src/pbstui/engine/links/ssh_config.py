@@ -69,6 +69,8 @@ def _hop(
     arguments["known_hosts"] = ([], [], keys.revoked)  # so `keys` is asked about every other key
     if not options.config.get("HostKeyAlgorithms"):
         arguments["server_host_key_algs"] = keys.algorithms()
+    if not options.config.get("Ciphers"):  # asyncssh's first choice, ChaCha20, is slower
+        arguments["encryption_algs"] = "^aes256-gcm@openssh.com"
     return Hop(options.host, port, options.username, keys, arguments)
 
 
