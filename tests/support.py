@@ -66,6 +66,14 @@ def is_alive(pid):
     return False
 
 
+def holds_no_run(agent_folder):
+    """Whether its run folders have nothing but a node file, and blank state for their next run."""
+    return all(
+        path.name == "nodes" or (path.name in ("record", "task") and not path.stat().st_size)
+        for path in agent_folder.glob("runs/*/*")
+    )
+
+
 class Site:
     """`pbstui daemon` as server `head`, with local nodes of 4 cpus and 8gb each."""
 

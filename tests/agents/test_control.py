@@ -10,7 +10,7 @@ from pbstui.model.durations import parse_duration
 from pbstui.model.sizes import parse_size
 from pbstui.model.states import Exit
 from tests.agents.harness import end_of, text_of
-from tests.support import is_alive, until
+from tests.support import holds_no_run, is_alive, until
 
 MEGABYTE = 1 << 20
 PYTHON = shlex.quote(sys.executable)
@@ -143,7 +143,7 @@ def test_forgetting_kills_at_once(engine):
     job = engine.job("trap '' TERM; echo $$; sleep 300", kill_delay=300)
     pid = job.printed()[0]
     job.send("forget", keep=[])
-    until(lambda: not any(engine.folder.glob("runs/*/*")))
+    until(lambda: holds_no_run(engine.folder))
     assert not is_alive(pid)
     assert engine.connect()["reports"] == []
 

@@ -10,7 +10,7 @@ import pytest
 from pbstui.agents.shells import chosen_shell
 from pbstui.model.states import Exit
 from tests.agents.harness import ME, end_of, hook, text_of
-from tests.support import require, until
+from tests.support import holds_no_run, require, until
 
 
 def environment(engine, status=None, **options):
@@ -129,7 +129,7 @@ def test_long_output_is_read_in_parts_and_can_be_kept(engine):
     answer = job.read(offset=100000, size=50)
     assert (answer["data"], answer["total"]) == ("ZW5k", 100003)
     job.send("forget", keep=["stdout"])
-    until(lambda: not any(engine.folder.glob("runs/*/*")))
+    until(lambda: holds_no_run(engine.folder))
     assert os.listdir(engine.hello["undelivered"]) == ["1.head.OU"]
     assert "no record" in job.read()["error"]
 
@@ -139,7 +139,7 @@ def test_kept_output_of_an_earlier_run_is_not_overwritten(engine):
         job = engine.job(f"echo {run}", job="1.head", run=run)
         job.ended()
         job.send("forget", keep=["stdout"])
-    until(lambda: not any(engine.folder.glob("runs/*/*")))
+    until(lambda: holds_no_run(engine.folder))
     kept = sorted(Path(engine.hello["undelivered"]).iterdir())
     assert [path.read_text() for path in kept] == ["2\n", "1\n"]
 

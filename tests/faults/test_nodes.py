@@ -9,7 +9,7 @@ import pytest
 
 import pbstui
 from pbstui.model.states import Exit
-from tests.support import is_alive, until
+from tests.support import holds_no_run, is_alive, until
 
 WAIT = "until [ -e go ]; do sleep 0.05; done"
 
@@ -59,7 +59,7 @@ def test_a_node_that_returns_too_late_has_its_runs_killed_and_its_reports_ignore
         assert is_alive(stale)
     finally:
         os.kill(agent, signal.SIGCONT)
-    until(lambda: not is_alive(stale) and not any((site.home / "nodes/n1/runs").glob("*/*")))
+    until(lambda: not is_alive(stale) and holds_no_run(site.home / "nodes/n1"))
     assert site.job(moved)["job_state"] == "R"
     (site.work / "go").touch()
     assert site.finished(moved)["Exit_status"] == 0

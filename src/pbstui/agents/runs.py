@@ -29,7 +29,7 @@ class Runs:
         self._refused = refused
         self._folder = f"{node.folder}/runs"
         self.undelivered = f"{node.folder}/undelivered"
-        self._spares: list[str] = []  # emptied run folders
+        self._spares: list[str] = []  # cleared run folders
         self._runs: dict[tuple[str, int], Run] = {}
         self._lives: dict[Run, asyncio.Task[None]] = {}
 
@@ -115,10 +115,11 @@ class Runs:
 
     async def _clear_away(self, spool: Spool) -> None:
         with contextlib.suppress(FileNotFoundError):
-            if spool.size("stdout") + spool.size("stderr") > _QUICKLY_FREED:
-                await asyncio.to_thread(spool.empty)
-            else:
-                spool.empty()
+            for path in spool.clear():
+                if os.lstat(path).st_size > _QUICKLY_FREED:
+                    await asyncio.to_thread(os.unlink, path)
+                else:
+                    os.unlink(path)
             self._spares.append(spool.folder)
 
 

@@ -1,4 +1,8 @@
-"""A run's folder: its record, script, node file and output."""
+"""A run's folder: its record, script, node file and output.
+
+A folder serves one run after another, and keeps the files that every run needs. Making and
+removing those would be a good part of what a short job costs.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import base64
 import contextlib
 import dataclasses
 import os
+import stat
 
 from pbstui.agents import journal
 from pbstui.agents.record import Record
@@ -13,9 +18,11 @@ from pbstui.protocol.agent import TERMINAL, Output, Stream
 
 # Others can pass through to a file of their own, and list nothing.
 PASSAGE = 0o711
+_PUBLIC = 0o644
 _INLINE_BYTES = 32 * 1024
 _LARGEST_READ = 16 * 1024 * 1024
 _CHANGES_PER_REWRITE = 100
+_REUSED = ("record", "task", "nodes")
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
 
 
@@ -41,7 +48,7 @@ class Spool:
         self._unsaved: set[str] = set()
 
     def create(self, record: Record, script: str | None, spare: str | None) -> None:
-        """Renaming a `spare` empty folder costs a tenth of removing it and making another."""
+        """`spare` is a folder that has been cleared."""
         self.note("job", "run", "primary", "terms", "program", "boot")
         if spare:
             os.rename(spare, self.folder)
@@ -49,7 +56,8 @@ class Spool:
             os.mkdir(self.folder, PASSAGE)
         if script is not None:
             journal.write(self.script, os.fsencode(script))
-        journal.write(self.node_file, _lines(record.terms["node_file"]), mode=0o644)
+        if not _is_node_file_of(self.node_file, record.terms["node_file"]):
+            self.replace_node_file(record.terms["node_file"])
 
     def load(self) -> Record | None:
         """None if the run was never taken on."""
@@ -77,7 +85,7 @@ class Spool:
         self._unsaved.clear()
 
     def replace_node_file(self, hosts: list[str]) -> None:
-        journal.replace(self.node_file, _lines(hosts), mode=0o644)
+        journal.replace(self.node_file, _lines(hosts), mode=_PUBLIC)
 
     def log_of(self, task: str) -> str:
         return self.task_log if task == TERMINAL else f"{self.task_log}-{task}"
@@ -119,10 +127,24 @@ class Spool:
                 os.rename(kept, f"{kept}.before-run-{record.run}")
             os.rename(self.output(stream), kept)
 
-    def empty(self) -> None:
+    def clear(self) -> list[str]:
+        """Blank the run's state, and return the files that remain to be removed."""
+        names = os.listdir(self.folder)
         # The record goes first: without it, what a crash leaves here is plainly rubbish.
-        for name in sorted(os.listdir(self.folder), key="record".__ne__):
-            os.unlink(f"{self.folder}/{name}")
+        for name in ("record", "task"):
+            if name in names:
+                journal.write(f"{self.folder}/{name}", b"")
+        return [f"{self.folder}/{name}" for name in names if name not in _REUSED]
+
+
+def _is_node_file_of(path: str, hosts: list[str]) -> bool:
+    """The last job may have done anything to it, if that ran as the agent's own user."""
+    with contextlib.suppress(FileNotFoundError):
+        found = os.lstat(path)
+        if (found.st_mode, found.st_nlink) == (stat.S_IFREG | _PUBLIC, 1):
+            with open(path, "rb", buffering=0) as file:
+                return file.read() == _lines(hosts)
+    return False
 
 
 def _lines(lines: list[str]) -> bytes:

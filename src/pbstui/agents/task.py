@@ -65,7 +65,7 @@ class Task:
 
     @property
     def may_have_run(self) -> bool:
-        return os.path.exists(self._log)
+        return bool(journal.entries(self._log))
 
     @property
     def failure(self) -> str:
