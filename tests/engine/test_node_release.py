@@ -99,10 +99,13 @@ def test_increments_add_up_to_the_totals(site):
 
 def test_sisters_can_go_before_the_output_is_delivered(site):
     os.mkfifo(site.work / "slow")
-    job = site.submit("echo hi", WIDE, release_nodes_on_stageout=True, Output_Path="slow")
+    idle_reader = os.open(site.work / "slow", os.O_RDONLY | os.O_NONBLOCK)
+    script = "head -c 200000 /dev/zero"  # more than the FIFO holds, so the delivery waits
+    job = site.submit(script, WIDE, release_nodes_on_stageout=True, Output_Path="slow")
     site.wait_for(job, substate=51, exec_host="n1/0*4")
     assert [site.node(name)["state"] for name in site.nodes] == ["job-busy", "free", "free"]
-    assert (site.work / "slow").read_text() == "hi\n"
+    assert (site.work / "slow").read_bytes() == bytes(200_000)
+    os.close(idle_reader)
     site.finished(job)
     assert [record.type for record in site.records(job)] == ["Q", "S", "u", "E"]
 
