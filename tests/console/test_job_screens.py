@@ -201,6 +201,7 @@ async def test_a_job_is_submitted_from_a_command_or_a_script(site, monkeypatch):
         await ui.sees("Submitted 2.head")
         await reaches(site, "2", Job_Name="scripted", Account_Name="other", job_state="H")
         await ui.filter("scripted")
+        await ui.sees("Jobs 1  /scripted", "held u")
         await ui.press("v")
         obstacle = ui.app.cluster.obstacle("script")
         await ui.sees(obstacle.reason if obstacle else "3  echo $GREETING")

@@ -4,7 +4,7 @@ folder=$(dirname "$0")/..
 call="$(basename "$0") $*"
 printf '%s\n' "$call" >> "$folder/calls"
 reply="$folder/replies/$(printf '%s' "$call" | tr ' /' '__')"
-while [ -e "$folder/hang" ]; do sleep 0.05; done
+while [ -e "$folder/hang" ]; do : > "$folder/hanging"; sleep 0.05; done
 if [ -e "$folder/failure" ]; then
     cat "$folder/failure" >&2
     exit 1

@@ -1,6 +1,7 @@
 """The console on what a real OpenPBS printed."""
 
 import asyncio
+import re
 from itertools import takewhile
 
 import pytest
@@ -178,13 +179,19 @@ async def test_a_failed_poll_keeps_the_data_and_shows_the_error(pbs):
         await ui.sees(*NAMES, absent=["Reconnecting"])
 
 
+def shown_age(ui):
+    return int(re.search(r"(\d+)s old", ui.text)[1])
+
+
 async def test_a_server_that_hangs_is_asked_one_thing_at_a_time(pbs, monkeypatch):
     async with pbs.console() as ui:
         (pbs.folder / "hang").touch()
-        await ui.sees("1s old")
+        await eventually((pbs.folder / "hanging").exists)
         before = pbs.calls
         await ui.press("2")
-        await ui.sees("bad fan", "2s old")
+        await ui.sees("bad fan", "s old")
+        age = shown_age(ui)
+        await eventually(lambda: shown_age(ui) > age + 1)
         assert pbs.calls == before
         monkeypatch.setattr(Machine, "patience", 0.3)
         with pytest.raises(UnreachableError, match=r"qhold did not answer in 0\.3 s"):
