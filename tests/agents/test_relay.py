@@ -2,7 +2,8 @@
 
 import base64
 
-from tests.support import python39
+from pbstui.agents import journal
+from tests.support import python39, until
 
 
 def test_a_repeated_request_has_no_second_effect(idle_engine):
@@ -29,3 +30,25 @@ def test_a_repeated_request_has_no_second_effect(idle_engine):
     order = {"op": "task", **sister.key, "task": "a" * 16}
     last = engine.ask(**order, request={"do": "read", "after": 2, "wait": 30})
     assert last["result"] == {"status": 4}
+
+
+def test_a_runs_end_is_told_before_its_tasks_status_on_a_backed_up_link(engine):
+    loud = engine.job("head -c 16000000 /dev/zero")
+    loud.ended()
+    sister = engine.job()
+    sister.running()
+    order = {"op": "task", **sister.key, "task": "a" * 16}
+    start = {"do": "start", "program": ["sleep", "300"], "rank": 0, "tmpdir": ""}
+    engine.ask(**order, request=start)
+
+    loud.send("read_output", stream="stdout", offset=0, size=16_000_000, ask=-1)
+    sister.update()  # whose report waits behind that answer
+    sister.send("stop", how="kill")
+    [record] = engine.folder.glob(f"runs/{sister.key['job']}.*/record")
+    until(lambda: journal.merged(record).get("ended"))
+    engine.send(**order, request={"do": "read", "after": 0, "wait": 0}, ask=-2)
+
+    while (message := engine.receive()).get("ask") != -2:
+        pass
+    assert message["result"] == {"status": 271}
+    assert engine.reports[sister.key["job"], 1]["state"] == "ended"

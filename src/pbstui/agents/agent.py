@@ -203,6 +203,7 @@ class Agent:
             answer["result"] = None
         except (spawning.TaskError, OSError) as error:
             answer["error"] = str(error)
+        link.flush()  # so that the engine knows why a task was killed before the script does
         link.send(answer)
 
     def _forget(self, link: Link, order: protocol.Forget) -> None:

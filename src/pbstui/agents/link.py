@@ -50,6 +50,13 @@ class Link:
             self._changed[run] = None
         self._has_news.set()
 
+    def flush(self) -> None:
+        """Send what was announced, even if the link is backed up."""
+        self._has_news.clear()
+        runs, self._changed = self._changed, {}
+        reports = [run.report() for run in runs if run.record.keep is None]
+        self.send(*self._new_notices(), *reports)
+
     def close(self) -> None:
         self._sender.cancel()
         self._writer.transport.abort()
@@ -57,10 +64,7 @@ class Link:
     async def _send_news(self) -> None:
         while True:
             await self._has_news.wait()
-            self._has_news.clear()
-            runs, self._changed = self._changed, {}
-            reports = [run.report() for run in runs if run.record.keep is None]
-            self.send(*self._new_notices(), *reports)
+            self.flush()
             await self.drain()
 
     def _new_notices(self) -> list[Any]:
