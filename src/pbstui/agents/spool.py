@@ -22,7 +22,9 @@ _PUBLIC = 0o644
 _INLINE_BYTES = 32 * 1024
 _LARGEST_READ = 16 * 1024 * 1024
 _CHANGES_PER_REWRITE = 100
-_REUSED = ("record", "task", "nodes")
+# The record goes first: without it, what a crash leaves in a folder is plainly rubbish.
+_BLANKED = ("record", "task")
+_REUSED = (*_BLANKED, "nodes")
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
 
 
@@ -130,8 +132,7 @@ class Spool:
     def clear(self) -> list[str]:
         """Blank the run's state, and return the files that remain to be removed."""
         names = os.listdir(self.folder)
-        # The record goes first: without it, what a crash leaves here is plainly rubbish.
-        for name in ("record", "task"):
+        for name in _BLANKED:
             if name in names:
                 journal.write(f"{self.folder}/{name}", b"")
         return [f"{self.folder}/{name}" for name in names if name not in _REUSED]

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.job import Job
@@ -66,3 +68,12 @@ class Feed:
             self._followers[job_id].discard(changed)
             if not self._followers[job_id]:
                 del self._followers[job_id]
+
+    async def follow_for(
+        self, seconds: float, jobs: Iterable[Job], until: Callable[[Job], object]
+    ) -> None:
+        """Follow each job in turn, and give up quietly when the time is over."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for job in jobs:
+                    await self.follow(job.id, partial(until, job))

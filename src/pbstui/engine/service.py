@@ -13,7 +13,6 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from pbstui.engine import pacing
@@ -138,14 +137,7 @@ async def _kill_jobs(engine: Engine) -> None:
     cluster = engine.cluster
     actor = Actor(cluster.admin, cluster.name, "pbstui stop")
     for force in (False, True):
-        running = [job.id for job in cluster.jobs.values() if job.run]
-        for job_id in running:
-            control.delete(engine.step(actor), controlled(cluster, actor, job_id), force)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_GRACE):
-                for job_id in running:
-                    await engine.feed.follow(job_id, partial(_is_gone, cluster, job_id))
-
-
-def _is_gone(cluster: Cluster, job_id: str) -> bool:
-    return job_id not in cluster.jobs
+        running = [job for job in cluster.jobs.values() if job.run]
+        for job in running:
+            control.delete(engine.step(actor), controlled(cluster, actor, job.id), force)
+        await engine.feed.follow_for(_GRACE, running, lambda job: job.id not in cluster.jobs)

@@ -1,8 +1,6 @@
 """Requests that change jobs. Where there are hooks, they run before the core's step."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
 from itertools import chain
 
 from pbstui.engine.core import (
@@ -121,7 +119,9 @@ async def rerun(call: Call, job: str, force: bool = False) -> None:
     target = call.target(job)
     before = [(each, each.run) for each in target.jobs if each.run]
     control.rerun(call.step(), target, force)
-    await _settled(call, target.job.id, lambda: all(_is_over(*pair) for pair in before))
+    await call.engine.feed.follow_for(
+        _PATIENCE, [target.job], lambda _: all(_is_over(*pair) for pair in before)
+    )
 
 
 @operation("signal", writes=True)
@@ -166,7 +166,9 @@ async def release_nodes(
     control.release_nodes(call.step(), subject, run, vnodes)
     releases = len(run.releases)
     if not any(cluster.contacts[host].cause for host in run.parts if host in cluster.hosts):
-        await _settled(call, subject.id, lambda: run.phases_recorded >= releases)
+        await call.engine.feed.follow_for(
+            _PATIENCE, [subject], lambda _: run.phases_recorded >= releases
+        )
     return result
 
 
@@ -188,12 +190,6 @@ async def _erase(engine: Engine, job: Job) -> None:
     await engine.journal.committed()
     await engine.accounting.secure()
     await engine.store.purge([job.number])
-
-
-async def _settled(call: Call, job_id: str, condition: Callable[[], bool]) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
-            await call.engine.feed.follow(job_id, condition)
 
 
 def _is_over(job: Job, run: Run) -> bool:

@@ -1,11 +1,8 @@
 """The table of requests. A handler's parameters declare the arguments that it takes."""
 
-import asyncio
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -44,10 +41,7 @@ class Call:
         A script's first command can arrive ahead of its node's report that the script runs.
         """
         starting = [job for job in self.target(typed).jobs if not _is_past_start(job)]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_START_SECONDS):
-                for job in starting:
-                    await self.engine.feed.follow(job.id, partial(_is_past_start, job))
+        await self.engine.feed.follow_for(_START_SECONDS, starting, _is_past_start)
 
 
 def _is_past_start(job: Job) -> bool:
