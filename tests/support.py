@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -44,7 +45,7 @@ def require(available, reason):
 
 def require_mount_namespaces():
     probe = subprocess.run(["unshare", "--mount", "true"], capture_output=True)
-    require(probe.returncode == 0, "needs root and mount namespaces")
+    require(os.geteuid() == 0 and probe.returncode == 0, "needs root and mount namespaces")
 
 
 def python39():
@@ -120,6 +121,19 @@ class Site:
             self.stop(kill_jobs=True)
         finally:
             self.crash()
+
+    def agent_pid(self, node):
+        return int((self.home / "nodes" / node / "agent.lock").read_text())
+
+    @contextlib.contextmanager
+    def silent(self, node):
+        """A local node whose agent is stopped for the while."""
+        agent = self.agent_pid(node)
+        os.kill(agent, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(agent, signal.SIGCONT)
 
     def call(self, op, /, **arguments):
         with Client("test", str(self.home)) as client:

@@ -18,7 +18,7 @@ def peak_memory(pid):
 
 
 def engine_and_agent_peaks(site):
-    agent = int((site.home / "nodes/n1/agent.lock").read_text())
+    agent = site.agent_pid("n1")
     return peak_memory(site.daemon.pid) + peak_memory(agent)
 
 

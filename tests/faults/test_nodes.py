@@ -14,16 +14,12 @@ from tests.support import holds_no_run, is_alive, until
 WAIT = "until [ -e go ]; do sleep 0.05; done"
 
 
-def agent_of(site, node):
-    return int((site.home / "nodes" / node / "agent.lock").read_text())
-
-
 def test_an_upgrade_replaces_the_agent_and_disturbs_no_job(site, scratch):
     job = site.submit(
         f"echo before; {WAIT}; qstat -B >/dev/null && echo after; exit 7", Output_Path="out"
     )
     site.running(job)
-    old_agent, version = agent_of(site, "n1"), site.home / "nodes/n1/version"
+    old_agent, version = site.agent_pid("n1"), site.home / "nodes/n1/version"
     old_version = version.read_text()
     site.stop()
     newer = shutil.copytree(Path(pbstui.__file__).parent, scratch / "newer/pbstui")
@@ -48,17 +44,13 @@ def test_a_node_that_returns_too_late_has_its_runs_killed_and_its_reports_ignore
     site.running(moved), site.running(once)
     stale = int(until(lambda: (site.work / "pids").exists() and (site.work / "pids").read_text()))
     site.manage("set", "node", "n2", state="free")
-    agent = agent_of(site, "n1")
-    os.kill(agent, signal.SIGSTOP)
-    try:
+    with site.silent("n1"):
         site.wait_for(moved, run_count=2, substate=42)
         assert site.node("n1")["comment"].endswith("the agent runs but does not answer")
         assert site.finished(once)["Exit_status"] == Exit.PRIMARY_FAILED
         (site.work / "end").touch()
         until((site.work / "ended").exists)
         assert is_alive(stale)
-    finally:
-        os.kill(agent, signal.SIGCONT)
     until(lambda: not is_alive(stale) and holds_no_run(site.home / "nodes/n1"))
     assert site.job(moved)["job_state"] == "R"
     (site.work / "go").touch()
@@ -74,7 +66,7 @@ def test_a_node_that_returns_too_late_has_its_runs_killed_and_its_reports_ignore
 def test_an_offline_node_stays_so_through_crashes(site):
     site.ok("pbsnodes", "-o", "-C", "bad disk", "n1")
     site.crash()
-    os.kill(agent_of(site, "n1"), signal.SIGKILL)
+    os.kill(site.agent_pid("n1"), signal.SIGKILL)
     site.start()
     assert (site.node("n1")["state"], site.node("n1")["comment"]) == ("offline", "bad disk")
     assert site.finished(site.submit("true"))["exec_host"].startswith("n2")

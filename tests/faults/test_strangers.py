@@ -58,7 +58,7 @@ def test_no_file_or_process_shows_a_stranger_a_script_variable_or_output(site, s
 
 def processes(site, job):
     """The engine, the agent, the job, and all that those two have started."""
-    found = [site.daemon.pid, int((site.home / "nodes/n1/agent.lock").read_text())]
+    found = [site.daemon.pid, site.agent_pid("n1")]
     for pid in found:
         found += map(
             int, subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()

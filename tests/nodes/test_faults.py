@@ -34,7 +34,7 @@ def test_a_start_that_a_power_cut_may_have_swallowed_is_not_repeated(site, scrat
     rebooted = f"mount --bind {boot} /proc/sys/kernel/random/boot_id"
     probe = subprocess.run(["unshare", "-m", "sh", "-c", rebooted], capture_output=True)
     require(probe.returncode == 0, "needs root and mount namespaces")
-    agent = int((site.home / "nodes/n1/agent.lock").read_text())
+    agent = site.agent_pid("n1")
     os.kill(agent, signal.SIGSTOP)
     job = site.submit("echo >ran", Rerunable="False")
     site.wait_for(job, job_state="R")

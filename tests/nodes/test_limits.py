@@ -70,7 +70,7 @@ def test_walltime_is_enforced_with_no_agent(site, written):
         site.call("alter", job=job, attributes={"Resource_List.walltime": walltime})
     site.call("output", job=doomed, stream="stdout", offset=0, size=1)  # the agent has caught up
     site.stop()
-    os.kill(int((site.home / "nodes/n1/agent.lock").read_text()), signal.SIGKILL)
+    os.kill(site.agent_pid("n1"), signal.SIGKILL)
     until(lambda: not is_alive(written("pid")))
     assert is_alive(written("spared"))
     site.start()

@@ -1,9 +1,6 @@
 """Requests that reach the engine before the node's report that the job runs."""
 
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
@@ -11,16 +8,6 @@ from pbstui.model.errors import Code
 
 pytestmark = pytest.mark.nodes(2)
 TWO_NODES = {"select": 2, "place": "scatter"}
-
-
-@contextmanager
-def silent(site, node):
-    agent = int((site.home / "nodes" / node / "agent.lock").read_text())
-    os.kill(agent, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(agent, signal.SIGCONT)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +19,7 @@ def silent(site, node):
     ],
 )
 def test_a_request_waits_for_the_start(site, op, arguments, text):
-    with ThreadPoolExecutor() as pool, silent(site, "n1"):
+    with ThreadPoolExecutor() as pool, site.silent("n1"):
         job = site.submit(resources=TWO_NODES)
         site.wait_for(job, substate=41)
         reply = pool.submit(site.call, op, job=job, **arguments)
@@ -42,7 +29,7 @@ def test_a_request_waits_for_the_start(site, op, arguments, text):
 
 
 def test_a_start_that_does_not_come_is_not_waited_for_for_ever(site):
-    with silent(site, "n1"):
+    with site.silent("n1"):
         job = site.submit(resources=TWO_NODES)
         site.wait_for(job, substate=41)
         assert site.refusal("release_nodes", job=job, all=True).code is Code.BAD_STATE
