@@ -2,6 +2,7 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -60,6 +61,21 @@ def test_a_full_head_refuses_work_serves_reads_and_recovers(site, crashes):
     assert site.finished(site.submit("true"))["Exit_status"] == 0
     assert [types_of(site, job) for job in jobs] == ["QSE"] * 6
     assert len(site.accounting()) == 7 * 3
+
+
+def test_a_job_that_ends_on_a_full_head_gives_its_status_to_whoever_waits(site):
+    site.start()
+    job = site.submit(f"{WAIT}; exit 7", Output_Path="/dev/null", Join_Path="oe")
+    site.running(job)
+    fill(site.home / "ballast")
+    (site.work / "go").touch()
+    until(lambda: job not in site.ok("qstat"))
+    with ThreadPoolExecutor() as threads:
+        status = threads.submit(site.call, "wait", job=job)
+        until(lambda: "cannot be written" in site.run("pbstui", "status").stdout)
+        (site.home / "ballast").unlink()
+        assert status.result() == 7
+    until(lambda: not site.call("health")["problems"])
 
 
 def test_a_full_accounting_disk_leaves_no_torn_or_repeated_record(site, scratch, mounts):

@@ -72,6 +72,7 @@ async def jobs(
 async def wait(call: Call, job: str) -> int | None:
     job_id = JobId.parse((await lookup.visible(call, job)).id)
     await call.engine.feed.follow(owner_id(job_id), lambda: not is_unfinished(call.cluster, job_id))
+    await call.engine.journal.committed(patiently=True)  # the status is read from the store
     status = (await lookup.visible(call, job)).attrs.get("Exit_status")
     return None if status is None else int(status)
 
