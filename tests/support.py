@@ -68,11 +68,7 @@ def is_alive(pid):
 
 
 def holds_no_run(agent_folder):
-    """Whether its run folders have nothing but a node file, and blank state for their next run."""
-    return all(
-        path.name == "nodes" or (path.name in ("record", "task") and not path.stat().st_size)
-        for path in agent_folder.glob("runs/*/*")
-    )
+    return not os.listdir(agent_folder / "runs")
 
 
 class Site:

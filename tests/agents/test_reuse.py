@@ -2,21 +2,62 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
 from pbstui.agents import journal
 from pbstui.agents.processes import find_process
+from pbstui.agents.tmpdirs import TMPDIRS
 from pbstui.model.states import Exit
 from tests.agents.harness import end_of, hook, text_of
 from tests.support import holds_no_run, until
 
+# A time of last change that tells a file or folder from a new one.
+MARK = 'touch -d @1 "$TMPDIR" /dev/stderr'
+SHOW_MARKS = 'stat -L -c %Y "$TMPDIR" /dev/stderr'
 
-def run_and_forget(engine, script):
-    job = engine.job(script)
+
+def run_and_forget(engine, script, status=None):
+    job = engine.job(script, status)
     assert end_of(job.ended()) == ("done", 0)
     job.send("forget", keep=[])
+    engine.ask(op="ping")
+    return text_of(job.ended())
+
+
+def marks_passed_on(engine, script=MARK, heir=None):
+    run_and_forget(engine, script)
+    return run_and_forget(engine, SHOW_MARKS, heir).split().count("1")
+
+
+def test_a_very_short_run_passes_on_what_it_did_not_use_for_a_while(engine):
+    can_move_tmpdir = os.stat(TMPDIRS).st_dev == engine.folder.stat().st_dev
+    until(lambda: marks_passed_on(engine) == 1 + can_move_tmpdir)
     until(lambda: holds_no_run(engine.folder))
+
+
+def test_a_longer_run_passes_on_nothing(engine):
+    assert marks_passed_on(engine, f"{MARK}; sleep 1") == 0
+
+
+@pytest.mark.parametrize("name", ["euser", "egroup"])
+def test_another_owner_gets_nothing(engine, stranger, name):
+    assert marks_passed_on(engine, heir={name: stranger.pw_name}) == 0
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        'touch "$TMPDIR/.file"; echo said >&2',
+        'chmod 755 "$TMPDIR"; ln -L /dev/stderr {kept}',
+        'rmdir "$TMPDIR"; mkdir -m 700 {kept}; ln -s {kept} "$TMPDIR"; echo said >&2',
+        "{python} -Sc \"import os; os.setxattr('$TMPDIR', 'user.x', b'')\"; echo said >&2",
+    ],
+)
+def test_what_a_run_has_changed_is_not_passed_on(engine, scratch, deed):
+    deed = deed.format(kept=scratch / "kept", python=sys.executable)
+    assert marks_passed_on(engine, f"{deed}; {MARK}") == 0
 
 
 @pytest.mark.parametrize("hosts", [["n1"], ["n1", "n2"]])
@@ -36,7 +77,6 @@ def test_it_has_a_node_file_of_its_own(engine, scratch, deed, hosts):
     run_and_forget(engine, deed.format(kept=kept))
     script = 'stat -c "%a %h %F" "$PBS_NODEFILE"; cat "$PBS_NODEFILE"'
     assert engine.output(script, node_file=hosts).splitlines() == ["644 1 regular file", *hosts]
-    assert len(os.listdir(engine.folder / "runs")) == 1
     assert "{kept}" not in deed or kept.read_text() == "n1\n"
 
 

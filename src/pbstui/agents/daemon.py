@@ -54,6 +54,7 @@ async def _serve(node: str, folder: str, lock: int) -> None:
             await asyncio.wait_for(agent.retiring.wait(), _PULSE_SECONDS)
         agent.report_load()
         shepherds.dismiss_idle()
+        await agent.runs.remove_spares()
     for server in servers:
         server.close()
     await agent.close()

@@ -12,7 +12,7 @@ from pbstui.agents.cgroups import remove_cgroup
 from pbstui.agents.run import Run
 from pbstui.agents.sandbox import make_sandbox, remove_sandbox
 from pbstui.agents.spool import plain_name, unique_name
-from pbstui.agents.tmpdirs import TMPDIRS, make_tmpdir, remove_tmpdir
+from pbstui.agents.tmpdirs import TMPDIRS, make_tmpdir, put_aside, remove_folder
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ async def furnish(run: Run, owner: Account, tmpdir: str = "") -> None:
     """A sister takes the primary's `tmpdir` if it can, since MPI launchers pass that name on."""
     record = run.record
     if record.tmpdir and not record.borrows_tmpdir:  # from an attempt that was cut short
-        await remove_tmpdir(record.tmpdir)
+        await remove_folder(record.tmpdir)
     prefix = f"{TMPDIRS}/pbs.{plain_name(record.job)}."
     is_fit = tmpdir.startswith(prefix) and re.fullmatch("[0-9a-f]{8}", tmpdir[len(prefix) :])
     record.borrows_tmpdir = bool(is_fit) and _is_folder_of(owner, tmpdir)
@@ -30,7 +30,7 @@ async def furnish(run: Run, owner: Account, tmpdir: str = "") -> None:
     record.tmpdir = tmpdir
     run.spool.save(record, "tmpdir", "borrows_tmpdir", "begun", "jobdir")
     if not record.borrows_tmpdir:
-        make_tmpdir(record.tmpdir, owner)
+        make_tmpdir(record.tmpdir, owner, run.spool.spare_tmpdir)
     if record.jobdir != owner.home and (await make_sandbox(record.jobdir, owner) or record.primary):
         record.owns_jobdir = True
         run.save("owns_jobdir")
@@ -38,11 +38,12 @@ async def furnish(run: Run, owner: Account, tmpdir: str = "") -> None:
 
 
 async def vacate(run: Run) -> None:
-    record = run.record
+    record, spool = run.record, run.spool
     if record.cgroup:
         remove_cgroup(record.cgroup)
-    if record.tmpdir and not record.borrows_tmpdir:
-        await remove_tmpdir(record.tmpdir)
+    has_tmpdir = record.tmpdir and not record.borrows_tmpdir
+    if has_tmpdir and not (spool.is_young and put_aside(record.tmpdir, spool.spare_tmpdir)):
+        await remove_folder(record.tmpdir)
 
 
 async def clear_sandbox(run: Run) -> None:

@@ -47,6 +47,11 @@ class Record:
     staged_out: bool = False
 
     @property
+    def owner(self) -> tuple[str, str]:
+        """The names of its user and group."""
+        return self.terms["status"]["euser"], self.terms["status"].get("egroup", "")
+
+    @property
     def is_interactive(self) -> bool:
         return bool(self.terms["status"].get("interactive") == "True")
 

@@ -7,6 +7,7 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable
+from itertools import chain
 
 from pbstui.agents.host import lack_of_room
 from pbstui.agents.life import fail_to_start, live
@@ -14,13 +15,11 @@ from pbstui.agents.places import clear_sandbox
 from pbstui.agents.record import Record
 from pbstui.agents.run import Node, Run
 from pbstui.agents.spool import PASSAGE, Spool, unique_name
-from pbstui.agents.tmpdirs import TMPDIRS
+from pbstui.agents.tmpdirs import TMPDIRS, remove_folder
 from pbstui.model.states import Exit
 from pbstui.protocol.agent import Report, RunKey, Start
 
 log = logging.getLogger(__name__)
-
-_QUICKLY_FREED = 16 * 1024 * 1024  # bytes
 
 
 class Runs:
@@ -29,7 +28,7 @@ class Runs:
         self._refused = refused
         self._folder = f"{node.folder}/runs"
         self.undelivered = f"{node.folder}/undelivered"
-        self._spares: list[str] = []  # cleared run folders
+        self._spares: dict[tuple[str, str], list[str]] = {}  # recycled run folders, by owner
         self._runs: dict[tuple[str, int], Run] = {}
         self._lives: dict[Run, asyncio.Task[None]] = {}
 
@@ -44,7 +43,7 @@ class Runs:
                 self._node.gpus.adopt(record)
                 self._take_on(Run(record, spool, self._node), [])
             else:
-                await self._clear_away(spool)
+                await remove_folder(spool.folder)
 
     def known(self) -> list[Run]:
         """Those that the engine has not forgotten."""
@@ -73,8 +72,9 @@ class Runs:
             job, number, order["primary"], order["terms"], order["program"], self._node.boot
         )
         run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
+        spares = self._spares.get(record.owner)
         try:
-            run.spool.create(record, order["script"], self._spares.pop() if self._spares else None)
+            run.spool.create(record, order["script"], spares.pop() if spares else None)
         except (OSError, ValueError) as error:
             fail_to_start(run, error)
         self._take_on(run, others)
@@ -86,6 +86,12 @@ class Runs:
             for run in self.known():
                 run.forget([])
             await asyncio.wait(self._lives.values(), timeout=0.5)
+        await self.remove_spares()
+
+    async def remove_spares(self) -> None:
+        spares, self._spares = self._spares, {}
+        for folder in chain(*spares.values()):
+            await remove_folder(folder)
 
     def _take_on(self, run: Run, earlier: list[Run]) -> None:
         self._runs[run.record.job, run.record.run] = run
@@ -106,21 +112,19 @@ class Runs:
             for stream in record.keep or ():
                 run.spool.keep(stream, record, self.undelivered)
             await clear_sandbox(run)
-            await self._clear_away(run.spool)
+            await self._clear_away(run)
         except OSError as error:
             log.warning("cannot clear away %s: %s", record.job, error)
         finally:
             run.is_over.set()
             del self._runs[record.job, record.run], self._lives[run]
 
-    async def _clear_away(self, spool: Spool) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            for path in spool.clear():
-                if os.lstat(path).st_size > _QUICKLY_FREED:
-                    await asyncio.to_thread(os.unlink, path)
-                else:
-                    os.unlink(path)
-            self._spares.append(spool.folder)
+    async def _clear_away(self, run: Run) -> None:
+        run.spool.erase_record()
+        if run.spool.recycle():
+            self._spares.setdefault(run.record.owner, []).append(run.spool.folder)
+        else:
+            await remove_folder(run.spool.folder)
 
 
 def unknown_run(key: RunKey, node: str) -> Report:

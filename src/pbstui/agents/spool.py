@@ -1,7 +1,8 @@
 """A run's folder: its record, script, node file and output.
 
-A folder serves one run after another, and keeps the files that every run needs. Making and
-removing those would be a good part of what a short job costs.
+Making and removing files would be a good part of what a very short run costs. So such a run leaves
+its folder to the next of the same owner, with those of its files that are as good as new. A longer
+run does not: it has had time to start something outside the job, as by ssh, that still uses them.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import contextlib
 import dataclasses
 import os
 import stat
+import time
 
 from pbstui.agents import journal
 from pbstui.agents.record import Record
@@ -22,9 +24,8 @@ _PUBLIC = 0o644
 _INLINE_BYTES = 32 * 1024
 _LARGEST_READ = 16 * 1024 * 1024
 _CHANGES_PER_REWRITE = 100
-# The record goes first: without it, what a crash leaves in a folder is plainly rubbish.
-_BLANKED = ("record", "task")
-_REUSED = (*_BLANKED, "nodes")
+_YOUNG_SECONDS = 1
+_QUICKLY_FREED = 16 * 1024 * 1024  # bytes
 _SUFFIXES = {"stdout": "OU", "stderr": "ER"}
 
 
@@ -45,12 +46,18 @@ class Spool:
         self.node_file = f"{folder}/nodes"
         self.task_log = f"{folder}/task"
         self.alarm = f"{folder}/alarm"
+        self.spare_tmpdir = f"{folder}/tmp"
         self._record = f"{folder}/record"
+        self._young_until = 0.0
         self._changes = 0
         self._unsaved: set[str] = set()
 
+    @property
+    def is_young(self) -> bool:
+        return time.monotonic() < self._young_until
+
     def create(self, record: Record, script: str | None, spare: str | None) -> None:
-        """`spare` is a folder that has been cleared."""
+        """`spare` is a folder that has been recycled."""
         self.note("job", "run", "primary", "terms", "program", "boot")
         if spare:
             os.rename(spare, self.folder)
@@ -60,6 +67,7 @@ class Spool:
             journal.write(self.script, os.fsencode(script))
         if not _is_node_file_of(self.node_file, record.terms["node_file"]):
             self.replace_node_file(record.terms["node_file"])
+        self._young_until = time.monotonic() + _YOUNG_SECONDS
 
     def load(self) -> Record | None:
         """None if the run was never taken on."""
@@ -129,23 +137,46 @@ class Spool:
                 os.rename(kept, f"{kept}.before-run-{record.run}")
             os.rename(self.output(stream), kept)
 
-    def clear(self) -> list[str]:
-        """Blank the run's state, and return the files that remain to be removed."""
-        names = os.listdir(self.folder)
-        for name in _BLANKED:
-            if name in names:
-                journal.write(f"{self.folder}/{name}", b"")
-        return [f"{self.folder}/{name}" for name in names if name not in _REUSED]
+    def erase_record(self) -> None:
+        """This comes first: without it, what a crash leaves in the folder is plainly rubbish."""
+        with contextlib.suppress(OSError):  # it was never stored
+            # Not `os.truncate`, after which ext4 hurries the file's next content to disk.
+            journal.write(self._record, b"")
+
+    def recycle(self) -> bool:
+        """Make the folder fit for another run, or return False if it has to be removed."""
+        if not self.is_young:
+            return False
+        for name in os.listdir(self.folder):
+            path = f"{self.folder}/{name}"
+            if path == self.task_log:
+                journal.write(path, b"")
+            elif path not in (self._record, self.node_file, self.spare_tmpdir):
+                found = os.lstat(path)
+                if found.st_size > _QUICKLY_FREED or stat.S_ISDIR(found.st_mode):
+                    return False
+                if name not in _SUFFIXES.values() or found.st_size or not _is_plain(found):
+                    os.unlink(path)
+        return True
 
 
 def _is_node_file_of(path: str, hosts: list[str]) -> bool:
     """The last job may have done anything to it, if that ran as the agent's own user."""
-    with contextlib.suppress(FileNotFoundError):
-        found = os.lstat(path)
-        if (found.st_mode, found.st_nlink) == (stat.S_IFREG | _PUBLIC, 1):
-            with open(path, "rb", buffering=0) as file:
-                return file.read() == _lines(hosts)
-    return False
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return False
+    try:
+        found, wanted = os.fstat(file), _lines(hosts)
+        is_public = _is_plain(found) and stat.S_IMODE(found.st_mode) == _PUBLIC
+        return is_public and os.read(file, len(wanted) + 1) == wanted
+    finally:
+        os.close(file)
+
+
+def _is_plain(found: os.stat_result) -> bool:
+    """Whether it is a regular file that has no other name."""
+    return stat.S_ISREG(found.st_mode) and found.st_nlink == 1
 
 
 def _lines(lines: list[str]) -> bytes:

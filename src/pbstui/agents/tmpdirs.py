@@ -13,14 +13,34 @@ from pbstui.agents.accounts import Account
 log = logging.getLogger(__name__)
 
 TMPDIRS = "/var/tmp"
+_AS_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def make_tmpdir(path: str, owner: Account) -> None:
-    os.mkdir(path, 0o700)
-    owner.own(path)
+def make_tmpdir(path: str, owner: Account, spare: str) -> None:
+    try:
+        os.rename(spare, path)
+    except OSError:  # there is none
+        os.mkdir(path, 0o700)
+        owner.own(path)
 
 
-async def remove_tmpdir(path: str) -> None:
+def put_aside(path: str, spare: str) -> bool:
+    """Move a TMPDIR that is as good as new to `spare`, if that is on the same file system."""
+    try:
+        folder = os.open(path, _AS_FOLDER)
+        try:
+            is_private = stat.S_IMODE(os.fstat(folder).st_mode) == 0o700
+            if not is_private or os.listdir(folder) or os.listxattr(folder):
+                return False
+        finally:
+            os.close(folder)
+        os.rename(path, spare)
+    except OSError:
+        return False
+    return True
+
+
+async def remove_folder(path: str) -> None:
     try:
         os.rmdir(path)
     except FileNotFoundError:
@@ -83,7 +103,7 @@ def _is_folder(name: str, parent: int | None) -> bool:
 
 def _open_folder(name: str, parent: int | None) -> int:
     _unlock(name, parent)
-    return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    return os.open(name, _AS_FOLDER, dir_fd=parent)
 
 
 def _unlock(name: str, parent: int | None) -> None:
