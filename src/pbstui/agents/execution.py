@@ -99,6 +99,8 @@ def _input(text: str) -> int:
 
 
 def _output(path: str, launch: Launch) -> int:
+    if path == os.devnull:
+        return os.open(path, os.O_WRONLY)
     if path in launch["direct"]:  # only the owner's rights may say where such a path leads
         _become_owner(launch)
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOCTTY)

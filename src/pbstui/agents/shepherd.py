@@ -2,13 +2,15 @@
 
 It takes one order at a time from the agent, on its standard input. It tells when the task has
 started, and when none of its processes is left. That news goes to a file too, because a shepherd
-sees its task through even if the agent is gone.
+sees its task through even if the agent is gone. The two run the same Python, so their frames hold
+marshal's format, which is quicker than JSON.
 """
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import marshal
 import os
 import resource
 import signal
@@ -20,7 +22,7 @@ from pbstui.agents import journal
 from pbstui.agents.execution import ProgramError, spawn
 from pbstui.agents.processes import ProcessTable, birth_time_now, send_signal
 from pbstui.agents.watchdog import Watchdog
-from pbstui.protocol.frames import pack, read_frame
+from pbstui.protocol.frames import framed, read_bytes
 
 TYPE_CHECKING = False  # it starts faster without the typing module
 if TYPE_CHECKING:
@@ -51,7 +53,7 @@ class _News:
         news, self._unsent = self._unsent, {}
         with contextlib.suppress(OSError):
             if news:
-                os.write(0, pack(news))
+                os.write(0, framed(marshal.dumps(news)))
 
 
 def main() -> None:
@@ -67,7 +69,7 @@ def main() -> None:
     watchdog = Watchdog()
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            order = read_frame(sys.stdin.buffer)
+            order = marshal.loads(read_bytes(sys.stdin.buffer))
             news = _News(order["log"])
             _tend(order["launch"], news, order["grace"], watchdog)
             news.send()
@@ -79,7 +81,7 @@ def _tend(launch: Launch, news: _News, grace: str, watchdog: Watchdog) -> None:
     start = {"at": now, "pid": 0, "born": 0, "cpu_before": before.ru_utime + before.ru_stime}
     relay = None
     try:
-        journal.append(log, {})  # from here on, the task may have run
+        journal.write(log, b"{}", os.O_APPEND)  # from here on, the task may have run
         if launch["is_added"] or launch["window"]:
             from pbstui.agents.relay import Relay  # which most shepherds never need
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import marshal
 import os
 import socket
 import subprocess
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import pbstui
 from pbstui.agents.processes import ProcessTable, find_process
-from pbstui.protocol.frames import pack, receive_frame
+from pbstui.protocol.frames import framed, receive_size
 
 _IDLE_SECONDS = 15
 _MAIN = "import sys; sys.path.append(sys.argv[2]); from pbstui.agents.shepherd import main; main()"
@@ -24,15 +25,17 @@ class Shepherd(NamedTuple):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
-    def order(self, **order: object) -> None:
-        self.writer.write(pack(order))
+    def order(self, **order: Any) -> None:
+        self.writer.write(framed(marshal.dumps(order)))
 
     async def news(self) -> dict[str, Any] | None:
         """Its next answer, or None if it has died."""
         try:
-            return await receive_frame(self.reader)
+            body = await self.reader.readexactly(await receive_size(self.reader))
         except (EOFError, ConnectionError):
             return None
+        news: dict[str, Any] = marshal.loads(body)
+        return news
 
 
 class Shepherds:

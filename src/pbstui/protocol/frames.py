@@ -35,8 +35,12 @@ def framed(body: bytes) -> bytes:
 
 def read_frame(stream: IO[bytes]) -> Frame:
     """The next frame of a buffered stream. Raises `EOFError` where the stream ends."""
-    size = _size(_exactly(stream, _HEADER))
-    return _decode(_exactly(stream, size))
+    return _decode(read_bytes(stream))
+
+
+def read_bytes(stream: IO[bytes]) -> bytes:
+    """The reverse of `framed`."""
+    return _exactly(stream, _size(_exactly(stream, _HEADER)))
 
 
 async def receive_frame(reader: StreamReader) -> Frame:
