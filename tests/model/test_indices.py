@@ -17,6 +17,7 @@ def build(parts):
 def test_behaves_like_a_set(left, right):
     (a, in_a), (b, in_b) = build(left), build(right)
     assert list(a) == sorted(in_a)
+    assert (a.first, *a.rest) == tuple(a)
     assert list(a - b) == sorted(in_a - in_b)
     assert list(a & b) == sorted(in_a & in_b)
     assert list(a | b) == sorted(in_a | in_b)

@@ -75,6 +75,11 @@ class IndexSet:
     def first(self) -> int:
         return self.spans[0].start
 
+    @property
+    def rest(self) -> IndexSet:
+        """All but the first."""
+        return IndexSet([self.spans[0][1:], *self.spans[1:]])
+
     def _near(self, span: range) -> list[range]:
         """The ranges that may share an index with `span`."""
         starts = _Starts(self.spans)

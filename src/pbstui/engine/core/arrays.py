@@ -27,6 +27,7 @@ _NOT_INHERITED = frozenset(
         "stime",
     )
 )
+_INDEXED = frozenset((*STREAM_PATHS.values(), "stagein", "stageout"))
 
 
 def imagine(array: Job, index: int) -> Job:
@@ -44,7 +45,8 @@ def bear(step: Step, array: Job, index: int) -> Job:
     assert array.progress
     subjob = imagine(array, index)
     subjob.eligible = step.cluster.waiting.eligible_time(array, step.now)
-    array.progress.unborn -= IndexSet.of([index])
+    unborn = array.progress.unborn
+    array.progress.unborn = unborn.rest if index == unborn.first else unborn - IndexSet.of([index])
     states.admit(step.cluster, subjob)
     step.save(array)
     states.file(step, array)
@@ -113,7 +115,9 @@ def indices_by_state(cluster: Cluster, array: Job) -> dict[State, IndexSet]:
 
 
 def _inherited(array: Job, index: int) -> dict[str, Value]:
-    attrs = {name: value for name, value in array.attrs.items() if name not in _NOT_INHERITED}
-    for name in attrs.keys() & (*STREAM_PATHS.values(), "stagein", "stageout"):
+    attrs = array.attrs.copy()
+    for name in attrs.keys() & _NOT_INHERITED:
+        del attrs[name]
+    for name in attrs.keys() & _INDEXED:
         attrs[name] = str(attrs[name]).replace(ARRAY_INDEX, str(index))
     return attrs

@@ -48,6 +48,12 @@ class Cap:
 
 def caps_on(cluster: Cluster, demand: Demand, limit: str) -> list[Cap]:
     """The caps that a job counts towards, of a kind: max_run, max_queued or their like."""
+    key = "caps", limit, demand.queue, demand.owner, demand.group, demand.project
+    caps = cluster.memo.get(key, lambda: _caps_of_its_owner(cluster, demand, limit))
+    return [cap for cap in caps if cap.amount(demand)]
+
+
+def _caps_of_its_owner(cluster: Cluster, demand: Demand, limit: str) -> list[Cap]:
     holders = (demand.queue, cluster.queues[demand.queue].attrs), ("", cluster.server.attrs)
     # A reservation was granted past the server's limits, but its pools are real things.
     is_reserved = demand.queue in cluster.reservations
@@ -57,7 +63,7 @@ def caps_on(cluster: Cluster, demand: Demand, limit: str) -> list[Cap]:
         for setting, value in attrs.items()
         if setting.startswith(("max_", "queued_", "resources_available."))
         for cap in _caps(cluster, demand, limit, queue, setting, value)
-        if cap.amount(demand) and (queue or cap.is_pool or not is_reserved)
+        if queue or cap.is_pool or not is_reserved
     ]
 
 

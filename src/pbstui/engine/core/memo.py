@@ -1,7 +1,7 @@
 """Results that hold until a setting or a node changes."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _MOST = 20_000
@@ -12,11 +12,13 @@ class Memo:
         self._results: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, work_out: Callable[[], _T]) -> _T:
-        if key not in self._results:
+        try:
+            result: _T = self._results[key]
+        except KeyError:
             if len(self._results) >= _MOST:
                 self.clear()
-            self._results[key] = work_out()
-        return cast(_T, self._results[key])
+            result = self._results[key] = work_out()
+        return result
 
     def put(self, key: Hashable, result: object) -> None:
         self._results[key] = result

@@ -1,6 +1,8 @@
 """The accounting records that go with a job's events, as (type, message) pairs."""
 
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from pbstui.engine.core.job import Job
 from pbstui.model.attributes import prefixed, under
@@ -58,7 +60,7 @@ def rounded(values: Mapping[str, Value], resources: Resources) -> Fields:
     """Log readers know no size in bytes, so those are rounded up."""
     fields = dict(values)
     for name, value in values.items():
-        if name in resources and resources[name].kind is Kind.SIZE and str(value)[0] != "-":
+        if _is_in_bytes(value) and name in resources and resources[name].kind is Kind.SIZE:
             fields[name] = Kind.SIZE.from_amount(whole_kilobytes(int(Kind.SIZE.amount(value))))
     return fields
 
@@ -66,6 +68,11 @@ def rounded(values: Mapping[str, Value], resources: Resources) -> Fields:
 def depend_text(job: Job) -> str:
     links = ((link.kind, link.other) for link in job.dependencies)
     return format_depend(links, job.expected, job.id.partition(".")[2])
+
+
+@lru_cache(maxsize=4096)
+def _is_in_bytes(value: Value) -> bool:
+    return bool(re.fullmatch(r"\d+b", str(value)))
 
 
 def _identity(job: Job) -> Fields:

@@ -48,7 +48,10 @@ def enter(step: Step, job: Job, state: State, substate: Substate) -> None:
             _tell_array(step, job, job.is_active - was_active)
     job.substate = substate
     step.save(job)
-    file(step, job)
+    if state is F:
+        _unfile(step, job)
+    elif state is not E:  # an exiting job holds what it held before
+        file(step, job)
 
 
 def proceed(step: Step, job: Job, substate: Substate) -> None:
@@ -99,7 +102,7 @@ def settle(step: Step, job: Job) -> None:
 def file(step: Step, job: Job) -> None:
     """Count the job, put it in its waiting line or take it out, and set its timer."""
     cluster, demand = step.cluster, Demand.of(job)
-    count = 0 if job.state is F else len(job.progress.unborn) if job.progress else 1
+    count = len(job.progress.unborn) if job.progress else 1
     holds = job.id in cluster.offers or (job.is_active and job.run and not job.run.suspended_at)
     if cluster.census.put(job.id, demand, count, bool(holds)):
         fairshare.recharge(step, demand)
@@ -120,6 +123,12 @@ def file(step: Step, job: Job) -> None:
 def withdraw_offer(step: Step, job: Job) -> None:
     if step.cluster.offers.pop(job.id, None):
         step.assign(job, [])
+
+
+def _unfile(step: Step, job: Job) -> None:
+    step.cluster.waiting.discard(job, step.now)
+    if demand := step.cluster.census.remove(job.id):
+        fairshare.recharge(step, demand)
 
 
 def _tell_array(step: Step, subjob: Job, more_active: int) -> None:

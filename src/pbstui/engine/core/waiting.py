@@ -30,7 +30,7 @@ class Demand(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "Demand":
-        attrs = job.attrs | job.run.shrunk if job.run else job.attrs
+        attrs = job.attrs | job.run.shrunk if job.run and job.run.releases else job.attrs
         return _shared(
             job.queue,
             int(job["Priority"]),
@@ -52,10 +52,15 @@ class Demand(NamedTuple):
     @property
     def durations(self) -> tuple[float, float]:
         """The shortest and the longest that it may run. They differ for a shrink-to-fit job."""
-        asked = dict(self.resources)
-        names = ("min_walltime", "max_walltime") if "min_walltime" in asked else ("walltime",) * 2
-        shortest, longest = (max(Kind.DURATION.amount(asked.get(name, inf)), 1) for name in names)
-        return shortest, longest
+        return _durations(self.resources)
+
+
+@lru_cache(maxsize=4096)
+def _durations(resources: tuple[tuple[str, Value], ...]) -> tuple[float, float]:
+    asked = dict(resources)
+    names = ("min_walltime", "max_walltime") if "min_walltime" in asked else ("walltime",) * 2
+    shortest, longest = (max(Kind.DURATION.amount(asked.get(name, inf)), 1) for name in names)
+    return shortest, longest
 
 
 # Equal demands are one object: a hundred thousand jobs may have it.

@@ -37,6 +37,8 @@ def place(
         count = sum(might_take(hosts, host, need.place.sharing, chunk) for host in in_order(chunk))
         return count, -sum(amount for resource, amount in chunk.amounts if resource.name == "ncpus")
 
+    if len(need.chunks) == need.chunks[0].count == 1:
+        return _Attempt(cluster, hosts, need).fill_alone(in_order)
     if need.place.arrangement != "pack":
         found = _Attempt(cluster, hosts, need).fill(in_order)
         if found or len(need.chunks) == 1:
@@ -101,6 +103,14 @@ class _Attempt:
         self._cluster, self._hosts, self._need = cluster, hosts, need
         self._visited: set[str] = set()  # the vnodes that vscatter has used
         self._taken: dict[tuple[str, str], float] = defaultdict(int)
+
+    def fill_alone(self, candidates: Candidates) -> list[Chunk] | None:
+        """For a job of one chunk, which no arrangement affects."""
+        [wanted] = self._need.chunks
+        for host in candidates(wanted):
+            if chunk := self._take(host, wanted):
+                return [chunk]
+        return None
 
     def fill_one(self, host: str) -> list[Chunk] | None:
         return self.fill(lambda _: (host,))
