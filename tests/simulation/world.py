@@ -20,7 +20,7 @@ from pbstui.engine.core.cluster import Cluster
 from pbstui.engine.core.invariants import check_invariants
 from pbstui.engine.core.job import Job
 from pbstui.engine.core.objects import Server
-from pbstui.engine.core.step import Actor, Changes, Deliver, Send, Stage, Step
+from pbstui.engine.core.step import Actor, Changes, Send, Stage, Step
 from pbstui.engine.scheduler.decisions import carry_out
 from pbstui.engine.scheduler.passes import schedule
 from pbstui.model.durations import parse_duration
@@ -82,6 +82,7 @@ class Link:
     def pass_message(self):
         step = self.world.step()
         contact.heard(step, step.cluster.hosts[self.name], self._next(self.messages))
+        self.world.start_deliveries()
 
     def _next(self, queue):
         is_repeated = self.world.has_faults and self.world.dice.random() < 0.05
@@ -202,7 +203,12 @@ class World:
         outcome["jobs"] = {} if self.chance(0.7) else {offer.job.id: edit}
         dispatch.conclude(self.step(), offer, [outcome])
 
+    def start_deliveries(self):
+        self.deliveries += self.changes.parcels
+        self.changes.parcels.clear()
+
     def commit(self):
+        self.start_deliveries()
         changes, self.changes = self.changes, Changes()
         if batch := rows.batch_of(changes):
             self.disk.execute(rows.INSERT_BATCH, batch)
@@ -214,7 +220,7 @@ class World:
         for effect in changes.effects:
             if isinstance(effect, Send) and self.links[effect.host].is_up:
                 self.links[effect.host].orders.append(json.loads(json.dumps(effect.order)))
-            elif isinstance(effect, Deliver | Stage):
+            elif isinstance(effect, Stage):
                 self.deliveries.append(effect)
 
     def crash(self):

@@ -105,18 +105,16 @@ class _Worker:
 
     async def ask(self, request: Frame) -> Frame:
         number = next(self._numbers)
-        frame = pack({"ask": number, **request})
-        if self._writer:
-            self._writer.write(frame)
-        else:
-            self._unsent.append(frame)
-        self._waiting[number] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        self._unsent.append(pack({"ask": number, **request}))
+        if len(self._unsent) == 1:
+            loop.call_soon(self._flush)
+        self._waiting[number] = loop.create_future()
+        timer = loop.call_later(STALL_SECONDS, self._give_up, number, request["path"])
         try:
-            reply = await asyncio.wait_for(self._waiting[number], STALL_SECONDS)
-        except asyncio.TimeoutError:
-            self.takes_requests = False  # only the worker's end calls off the request
-            reply = {"error": f"{request['path']}: given up after {STALL_SECONDS} {_STALLED}"}
+            reply = await self._waiting[number]
         finally:
+            timer.cancel()
             del self._waiting[number]
             self._close_if_done()
         if "error" in reply:
@@ -156,17 +154,29 @@ class _Worker:
         cleanup.push_async_callback(_end, process)
         timer = asyncio.get_running_loop().call_later(SHIFT_SECONDS, self._end_shift)
         cleanup.callback(timer.cancel)
-        writer.write(b"".join(self._unsent))
-        self._unsent.clear()
         self._writer = writer
+        self._flush()
         return reader
+
+    def _flush(self) -> None:
+        """The requests of one turn of the loop go in one write, and wake the worker once."""
+        if self._writer:
+            self._writer.write(b"".join(self._unsent))
+            self._unsent.clear()
 
     async def _take_replies(self, reader: asyncio.StreamReader) -> None:
         while True:
             reply = await receive_frame(reader)
-            waiting = self._waiting.get(reply["ask"])
-            if waiting and not waiting.done():
-                waiting.set_result(reply)
+            self._settle(reply["ask"], reply)
+
+    def _give_up(self, number: int, path: str) -> None:
+        self.takes_requests = False  # only the worker's end calls off the request
+        self._settle(number, {"error": f"{path}: given up after {STALL_SECONDS} {_STALLED}"})
+
+    def _settle(self, number: int, reply: Frame) -> None:
+        waiting = self._waiting.get(number)
+        if waiting and not waiting.done():
+            waiting.set_result(reply)
 
     def _fail(self, cause: str) -> None:
         self.takes_requests = False

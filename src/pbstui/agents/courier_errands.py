@@ -42,12 +42,16 @@ class Entry(NamedTuple):
 
 def write(path: str, offset: int, data: str, umask: int) -> Reply:
     flags = os.O_WRONLY | os.O_CREAT | _CAREFULLY | (0 if offset else os.O_TRUNC)
-    with open(os.open(path, flags, 0o666 & ~umask), "wb") as file:
+    descriptor = os.open(path, flags, 0o666 & ~umask)
+    if not data:
+        os.close(descriptor)
+        return {}
+    with open(descriptor, "wb") as file:
         found = os.fstat(file.fileno())
         if not stat.S_ISREG(found.st_mode):
             os.set_blocking(file.fileno(), True)
             file.write(base64.b64decode(data))
-        elif data:
+        else:
             file.seek(min(offset, found.st_size))
             file.write(base64.b64decode(data))
             file.flush()

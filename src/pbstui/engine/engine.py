@@ -63,7 +63,7 @@ class Engine:
     ) -> None:
         self.home, self.started = home, time.time()
         self.cluster, self.store, self.accounting = cluster, store, accounting
-        self.journal = Journal(store, accounting, self._act)
+        self.journal = Journal(store, accounting, self._act, self._publish)
         self.feed = Feed(cluster)
         self.links = Links(home, cluster.server.cluster_id, listener(self))
         self.delivery = Delivery(self.links)
@@ -123,9 +123,15 @@ class Engine:
             for status, number in zip(statuses, numbers, strict=True)
         ]
 
+    def start_deliveries(self, changes: Changes) -> None:
+        for parcel in changes.parcels:
+            if (key := (parcel.job, parcel.run, parcel.stream)) not in self._deliveries:
+                self._deliveries.add(key)
+                self.spawn(self._deliver(parcel))
+        changes.parcels.clear()
+
     async def _act(self, changes: Changes) -> None:
-        if changes.events:
-            log.info("%s", "\n".join(map(_log_line, changes.events)))
+        self.start_deliveries(changes)
         orders = [effect.order for effect in changes.effects if isinstance(effect, Send)]
         numbers = {_number(order) for order in orders if "terms" in order}
         payloads = await self.store.payloads(numbers - changes.payloads.keys()) | changes.payloads
@@ -134,6 +140,10 @@ class Engine:
                 self._perform(effect, payloads)
             except Exception:  # one effect must not cost the others, which are committed too
                 log.exception("internal error in a %s effect", type(effect).__name__)
+
+    def _publish(self, changes: Changes) -> None:
+        if changes.events:
+            log.info("%s", "\n".join(map(_log_line, changes.events)))
         self.feed.publish(changes)
 
     def _perform(self, effect: Effect, payloads: dict[int, Payload]) -> None:
@@ -146,10 +156,6 @@ class Engine:
                 if order["op"] == "start" and order["primary"]:
                     order["script"], order["program"] = payload.script, payload.program
             self.links.send(effect.host, order)
-        elif isinstance(effect, Deliver):
-            if (key := (effect.job, effect.run, effect.stream)) not in self._deliveries:
-                self._deliveries.add(key)
-                self.spawn(self._deliver(effect))
         elif isinstance(effect, Stage | Tidy | Remove):
             self.spawn(self.stager.perform(effect))
         elif isinstance(effect, Mail):

@@ -17,9 +17,13 @@ _LINGER = 0.02  # seconds
 
 class Journal:
     def __init__(
-        self, store: Store, accounting: AccountingLog, act: Callable[[Changes], Awaitable[None]]
+        self,
+        store: Store,
+        accounting: AccountingLog,
+        act: Callable[[Changes], Awaitable[None]],
+        publish: Callable[[Changes], None],
     ) -> None:
-        self._store, self._accounting, self._act = store, accounting, act
+        self._store, self._accounting, self._act, self._publish = store, accounting, act, publish
         self._changes = Changes()
         self._has_changes = False
         self._is_awaited = False
@@ -57,9 +61,12 @@ class Journal:
             await self._wait_for_a_group()
             changes, self._changes = self._changes, Changes()
             self._taken += 1
-            await self._write(changes, serial)
-            serial += len(changes.events)
+            await self._commit(changes)
             await self._act(changes)
+            await asyncio.sleep(0)  # the orders leave, so that nodes need not wait for the logs
+            await self._account_for(changes, serial)
+            serial += len(changes.events)
+            self._publish(changes)
             self._stored += 1
             self._announce()
             await asyncio.sleep(0)  # for whoever waits between groups
@@ -87,7 +94,7 @@ class Journal:
         self._progress.set()
         self._progress.clear()
 
-    async def _write(self, changes: Changes, serial: int) -> None:
+    async def _commit(self, changes: Changes) -> None:
         batch = batch_of(changes)
         while batch:
             try:
@@ -95,6 +102,8 @@ class Journal:
                 break
             except sqlite3.OperationalError as error:
                 await self._endure(error)
+
+    async def _account_for(self, changes: Changes, serial: int) -> None:
         while True:
             try:
                 if self.trouble:

@@ -10,6 +10,7 @@ import resource
 import secrets
 import socket
 import sqlite3
+import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ async def serve(options: Options, on_ready: Callable[[Engine], None]) -> None:
     """Run an engine until its `stopping` is set. Raises `StartError` if it cannot start."""
     # Jobs make no cycles, and a full collection over a long queue stops everything for a second.
     gc.set_threshold(20_000, 20, 1000)
+    # A commit's thread needs the interpreter for moments, and would wait 5 ms for it each time.
+    sys.setswitchinterval(0.0002)
     async with AsyncExitStack() as stack:
         try:
             folder = stack.enter_context(StateFolder(options.home))

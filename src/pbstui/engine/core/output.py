@@ -91,7 +91,7 @@ def send(step: Step, job: Job, run: Run) -> None:
         else:
             source = run.primary, job.id, run.number, stream, output
             offset = job.delivered.get(stream, 0)
-            step.do(Deliver(*source, job.owner, host, path, offset, umask(job)))
+            step.changes.parcels.append(Deliver(*source, job.owner, host, path, offset, umask(job)))
 
 
 def note_result(step: Step, job: Job, run: Run, stream: Stream, failure: str) -> None:

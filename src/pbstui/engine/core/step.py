@@ -114,7 +114,7 @@ class Log(NamedTuple):
     text: str
 
 
-Effect = Send | Deliver | Stage | Tidy | Remove | Mail | Connect | Disconnect | Log
+Effect = Send | Stage | Tidy | Remove | Mail | Connect | Disconnect | Log
 
 
 @dataclass
@@ -128,6 +128,8 @@ class Changes:
     events: list[Event] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
     is_urgent: bool = False  # somebody is waiting for one of the effects
+    # These need not wait: after a crash, the agent's report has the same bytes written again.
+    parcels: list[Deliver] = field(default_factory=list)
     # What looks different, though there is nothing to store.
     shown_jobs: set[str] = field(default_factory=set)
     shown_vnodes: set[str] = field(default_factory=set)

@@ -114,7 +114,9 @@ class AgentListener:
                 self._hang_up(node, frame["caller"])
             else:
                 message = msgspec.convert(frame, _MESSAGES[frame["op"]])
-                contact.heard(self._engine.step(Actor(via=node)), host, message)
+                step = self._engine.step(Actor(via=node))
+                contact.heard(step, host, message)
+                self._engine.start_deliveries(step.changes)
         except Exception:
             log.exception("cannot handle a message from %s", node)
 
