@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 import msgspec
 
 from pbstui.model.indices import IndexSet
-from pbstui.protocol.frames import framed
+from pbstui.protocol import frames
 
 _T = TypeVar("_T")
 _ENCODER = msgspec.json.Encoder(enc_hook=str)
+_FRAME = msgspec.json.Decoder(dict[str, Any])
 
 
 def encode(value: object) -> bytes:
@@ -32,7 +33,14 @@ def decode(text: str | bytes, kind: type[_T]) -> _T:
 
 
 def pack(message: Mapping[str, Any]) -> bytes:
-    return framed(encode(message))
+    return frames.framed(encode(message))
+
+
+def unpack(body: bytes) -> frames.Frame:
+    try:
+        return _FRAME.decode(body)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return frames.unpack(body)
 
 
 def _indices(_: type, text: str) -> IndexSet:

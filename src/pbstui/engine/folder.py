@@ -24,6 +24,10 @@ class _Log(RotatingFileHandler):
         stamp = time.strftime("%m/%d/%Y %H:%M:%S ", time.localtime(record.created))
         return stamp + super().format(record).replace("\n", "\n" + stamp)
 
+    def shouldRollover(self, record: logging.LogRecord) -> bool:
+        """The default would format each record twice."""
+        return self.stream is not None and self.stream.tell() >= self.maxBytes
+
     def handleError(self, record: logging.LogRecord) -> None:
         """On a full disk the line is lost. The default would print over the console."""
 

@@ -29,13 +29,23 @@ def pack(message: Mapping[str, Any]) -> bytes:
     return framed(_encode(message).encode())
 
 
+def unpack(body: bytes) -> Frame:
+    try:
+        message = json.loads(body.decode())
+    except (ValueError, RecursionError) as error:
+        raise FrameError(f"a frame does not hold JSON: {error}") from None
+    if not isinstance(message, dict):
+        raise FrameError("a frame does not hold a JSON object")
+    return message
+
+
 def framed(body: bytes) -> bytes:
     return _checked(len(body)).to_bytes(_HEADER, "big") + body
 
 
 def read_frame(stream: IO[bytes]) -> Frame:
     """The next frame of a buffered stream. Raises `EOFError` where the stream ends."""
-    return _decode(read_bytes(stream))
+    return unpack(read_bytes(stream))
 
 
 def read_bytes(stream: IO[bytes]) -> bytes:
@@ -45,15 +55,11 @@ def read_bytes(stream: IO[bytes]) -> bytes:
 
 async def receive_frame(reader: StreamReader) -> Frame:
     """The next frame. Raises `EOFError` where the stream ends."""
-    return await receive_body(reader, await receive_size(reader))
+    return unpack(await reader.readexactly(await receive_size(reader)))
 
 
 async def receive_size(reader: StreamReader) -> int:
     return _size(await reader.readexactly(_HEADER))
-
-
-async def receive_body(reader: StreamReader, size: int) -> Frame:
-    return _decode(await reader.readexactly(size))
 
 
 def _exactly(stream: IO[bytes], size: int) -> bytes:
@@ -71,13 +77,3 @@ def _checked(size: int) -> int:
     if size > MAX_FRAME:
         raise FrameError(f"a message of {size} bytes is over the limit of {MAX_FRAME}")
     return size
-
-
-def _decode(body: bytes) -> Frame:
-    try:
-        message = json.loads(body.decode())
-    except (ValueError, RecursionError) as error:
-        raise FrameError(f"a frame does not hold JSON: {error}") from None
-    if not isinstance(message, dict):
-        raise FrameError("a frame does not hold a JSON object")
-    return message

@@ -40,10 +40,11 @@ def conclude(step: Step, job: Job, run: Run) -> None:
 
 
 def _finish(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
-    accounts = phases.closing_records(step, job, run, "E", status) if run.launched else []
+    accounts = []
     if run.launched:
-        used = usage.shown(usage.total(job, run, step.cluster.resources))
-        job.attrs |= run.shrunk | prefixed("resources_used", used)
+        used = usage.total(job, run, step.cluster.resources)
+        accounts = phases.closing_records(step, job, run, "E", status, used.values)
+        job.attrs |= run.shrunk | prefixed("resources_used", usage.shown(used))
         job.attrs["Stageout_status"] = int(not (run.undelivered or run.left_files))
     if status:
         job.failure = Failure(fate.reason, status, fate.node or run.primary)
@@ -61,7 +62,8 @@ def _finish(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
 def _requeue(step: Step, job: Job, run: Run, fate: Fate, status: int) -> None:
     data: dict[str, Any] = {"run_count": job.run_count, "node": fate.node, "reason": fate.reason}
     if run.launched:
-        accounts = phases.closing_records(step, job, run, "R", status)
+        used = usage.total(job, run, step.cluster.resources)
+        accounts = phases.closing_records(step, job, run, "R", status, used.values)
         text = f"run {job.run_count} requeued: {fate.reason}"
         step.record(job, "requeued", text, *accounts, exit_status=status, **data)
     else:

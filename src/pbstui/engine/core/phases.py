@@ -36,10 +36,12 @@ def record_ended_phases(step: Step, job: Job, run: Run) -> None:
         step.save(job)
 
 
-def closing_records(step: Step, job: Job, run: Run, kind: str, status: int) -> list[Record]:
+def closing_records(
+    step: Step, job: Job, run: Run, kind: str, status: int, used: Usage
+) -> list[Record]:
     """The E record of a run that finished, or the R record of one that is requeued."""
     resources = step.cluster.resources
-    totals = records.amounts("resources_used", usage.total(job, run, resources).values, resources)
+    totals = records.amounts("resources_used", used, resources)
     fields: Fields = {"end": step.now, "Exit_status": status, **totals}
     if step.cluster.server["eligible_time_enable"] == "True":
         fields["eligible_time"] = format_duration(job.eligible)

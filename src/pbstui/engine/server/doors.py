@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from pbstui.agents.accounts import user_name
-from pbstui.engine.codec import pack
+from pbstui.engine.codec import pack, unpack
 from pbstui.engine.core import contact
 from pbstui.engine.core.access import identify, identify_on_node
 from pbstui.engine.core.step import Actor
@@ -21,7 +21,7 @@ from pbstui.engine.server.sessions import Session
 from pbstui.model.errors import Code, PbsError
 from pbstui.protocol.agent import Hello, Load, Notice, Ready, Reply, Report
 from pbstui.protocol.client import error_reply
-from pbstui.protocol.frames import Frame, FrameError, receive_body, receive_size
+from pbstui.protocol.frames import Frame, FrameError, receive_size
 from pbstui.protocol.home import peer_uid
 
 log = logging.getLogger(__name__)
@@ -77,10 +77,10 @@ class Door:
     async def _receive(self, reader: asyncio.StreamReader, uid: int) -> Frame:
         size = await receive_size(reader)
         if size <= _SMALL_FRAME:
-            return await receive_body(reader, size)
+            return unpack(await reader.readexactly(size))
         async with self._big_frames[uid]:
             try:
-                return await asyncio.wait_for(receive_body(reader, size), _PATIENCE)
+                return unpack(await asyncio.wait_for(reader.readexactly(size), _PATIENCE))
             except TimeoutError:
                 raise FrameError(f"a request took over {_PATIENCE} seconds to arrive") from None
 
