@@ -68,6 +68,29 @@ def test_a_job_that_ends_meanwhile_is_collected_and_has_its_epilogue(engine, scr
         engine.crash()
 
 
+@pytest.mark.parametrize("epilogue", [None, "e.job.resources_used['energy'] = 7"])
+def test_a_new_agent_tells_of_a_fleeting_run_as_the_last_one_did(engine, epilogue):
+    engine.output("true")  # warms a shepherd up
+    job = engine.job(["sh", "-c", "echo up; exit 3"])
+    before = job.ended()
+    if epilogue:
+        engine.configure(hook("late", "execjob_epilogue", epilogue))
+        engine.ask(op="ping")
+    engine.crash()
+    assert before in engine.start()["reports"]
+
+
+def test_a_crash_before_a_run_is_stored_leaves_no_tmpdir(engine, scratch):
+    hang = f"open('{scratch}/tmpdir', 'w').write(e.env['TMPDIR'])\nimport time; time.sleep(300)"
+    engine.configure(hook("hang", "execjob_launch", hang))
+    engine.job("true")
+    tmpdir = until(lambda: (scratch / "tmpdir").exists() and (scratch / "tmpdir").read_text())
+    engine.crash()
+    assert os.path.isdir(tmpdir)
+    assert engine.start()["reports"] == []
+    assert not os.path.exists(tmpdir)
+
+
 def test_each_job_runs_once_however_the_agent_is_killed(engine, scratch):
     jobs = []
     for round_ in range(6):

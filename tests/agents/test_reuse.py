@@ -95,7 +95,7 @@ def test_it_starts_if_a_crash_kept_the_order_from_its_shepherd(engine, scratch):
     run_and_forget(engine, "true")
     waiting, go = scratch / "waiting", scratch / "go"
     wait = f"open('{waiting}', 'w')\nimport os\nwhile not os.path.exists('{go}'): pass"
-    engine.configure(hook("slow", "execjob_launch", wait))
+    engine.configure(hook("slow", "execjob_prologue", wait))
     job = engine.job("echo once")
     until(waiting.exists)
     engine.crash()

@@ -136,6 +136,8 @@ class Agent:
             log.exception("cannot carry out %r for job %r", order.get("op"), order.get("job"))
 
     def _configure(self, link: Link, order: protocol.Configure) -> None:
+        for run in self.runs.known():
+            run.save()  # or a new agent would give a fleeting run these hooks, after its end
         self._hooks.configure(order)
         self._startup = self._startup or asyncio.create_task(self._run_startup_hooks())
         self._spawn(self._become_ready(link, self._startup))

@@ -120,6 +120,7 @@ async def _await_launch(run: Run, task: Task) -> None:
 async def _watch(run: Run) -> None:
     adopt_tasks(run)
     if run.task and run.task.is_over:  # as a short one is by the time that its start is known
+        run.is_fleeting = bool(await run.task.result())
         await _collect(run, run.task)
         return
     run.mark_running()

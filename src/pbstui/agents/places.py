@@ -11,7 +11,7 @@ from pbstui.agents.accounts import Account, AccountError
 from pbstui.agents.cgroups import remove_cgroup
 from pbstui.agents.run import Run
 from pbstui.agents.sandbox import make_sandbox, remove_sandbox
-from pbstui.agents.spool import plain_name, unique_name
+from pbstui.agents.spool import plain_name
 from pbstui.agents.tmpdirs import TMPDIRS, make_tmpdir, put_aside, remove_folder
 
 log = logging.getLogger(__name__)
@@ -20,15 +20,14 @@ log = logging.getLogger(__name__)
 async def furnish(run: Run, owner: Account, tmpdir: str = "") -> None:
     """A sister takes the primary's `tmpdir` if it can, since MPI launchers pass that name on."""
     record = run.record
-    if record.tmpdir and not record.borrows_tmpdir:  # from an attempt that was cut short
-        await remove_folder(record.tmpdir)
+    if not record.borrows_tmpdir:
+        await remove_folder(record.tmpdir)  # if an earlier attempt was cut short
     prefix = f"{TMPDIRS}/pbs.{plain_name(record.job)}."
     is_fit = tmpdir.startswith(prefix) and re.fullmatch("[0-9a-f]{8}", tmpdir[len(prefix) :])
-    record.borrows_tmpdir = bool(is_fit) and _is_folder_of(owner, tmpdir)
-    if not is_fit or (os.path.lexists(tmpdir) and not record.borrows_tmpdir):
-        tmpdir = f"{TMPDIRS}/pbs.{unique_name(record.job)}"
-    record.tmpdir = tmpdir
-    run.spool.save(record, "tmpdir", "borrows_tmpdir", "begun", "jobdir")
+    if is_fit and ((is_there := _is_folder_of(owner, tmpdir)) or not os.path.lexists(tmpdir)):
+        record.tmpdir, record.borrows_tmpdir = tmpdir, is_there
+        run.spool.save(record, "tmpdir", "borrows_tmpdir")
+    run.spool.note("begun", "jobdir")
     if not record.borrows_tmpdir:
         make_tmpdir(record.tmpdir, owner, run.spool.spare_tmpdir)
     if record.jobdir != owner.home and (await make_sandbox(record.jobdir, owner) or record.primary):
@@ -41,8 +40,9 @@ async def vacate(run: Run) -> None:
     record, spool = run.record, run.spool
     if record.cgroup:
         remove_cgroup(record.cgroup)
-    has_tmpdir = record.tmpdir and not record.borrows_tmpdir
-    if has_tmpdir and not (spool.is_young and put_aside(record.tmpdir, spool.spare_tmpdir)):
+    if record.borrows_tmpdir:
+        return
+    if not (spool.is_young and put_aside(record.tmpdir, spool.spare_tmpdir)):
         await remove_folder(record.tmpdir)
 
 

@@ -64,6 +64,9 @@ class Run:
         self.furnishing = asyncio.Lock()
         self.stopping = asyncio.Event()
         self.is_running = False
+        # Its task's log has both its start and its end. A new agent has worked the rest out again
+        # before it reports, so that need not be saved.
+        self.is_fleeting = False
         self._files_settled: asyncio.Event | None = None  # while it waits for stage-in
         self._sampler: asyncio.TimerHandle | None = None
         self._reported_at = 0.0
@@ -160,7 +163,8 @@ class Run:
     # What they are told.
 
     def report(self) -> Report:
-        self.save()  # the next agent has to know all that the engine does
+        if not self.is_fleeting:
+            self.save()  # the next agent has to know all that the engine does
         record = self.record
         return {
             "op": "report",
@@ -239,7 +243,9 @@ class Run:
 
     def mark_ended(self) -> None:
         self.record.ended = True
-        self.save("ended", "meter")
+        self.spool.note("ended", "meter")
+        if not self.is_fleeting:
+            self.save()
         self.node.changed(self)
 
     async def run_hooks(self, kind: str, launch: Launch | None = None) -> str:
@@ -248,6 +254,8 @@ class Run:
         hooks = node_hooks.of(kind)
         if not hooks or kind in record.hooks_done:
             return ""
+        if kind == "execjob_prologue":
+            self.save()  # it is owed an epilogue, even if a crash cuts it short
         event = node_hooks.event(kind, [record.job] if record.primary else [])
         event["job"] = self.status_for_hooks()
         if record.primary:

@@ -14,7 +14,7 @@ from pbstui.agents.life import fail_to_start, live
 from pbstui.agents.places import clear_sandbox
 from pbstui.agents.record import Record
 from pbstui.agents.run import Node, Run
-from pbstui.agents.spool import PASSAGE, Spool, unique_name
+from pbstui.agents.spool import PASSAGE, Spool, folder_name
 from pbstui.agents.tmpdirs import TMPDIRS, remove_folder
 from pbstui.model.states import Exit
 from pbstui.protocol.agent import Report, RunKey, Start
@@ -43,6 +43,7 @@ class Runs:
                 self._node.gpus.adopt(record)
                 self._take_on(Run(record, spool, self._node), [])
             else:
+                await remove_folder(spool.tmpdir)
                 await remove_folder(spool.folder)
 
     def known(self) -> list[Run]:
@@ -71,7 +72,7 @@ class Runs:
         record = Record(
             job, number, order["primary"], order["terms"], order["program"], self._node.boot
         )
-        run = Run(record, Spool(f"{self._folder}/{unique_name(job)}"), self._node)
+        run = Run(record, Spool(f"{self._folder}/{folder_name(job)}"), self._node)
         spares = self._spares.get(record.owner)
         try:
             run.spool.create(record, order["script"], spares.pop() if spares else None)

@@ -16,6 +16,7 @@ import time
 
 from pbstui.agents import journal
 from pbstui.agents.record import Record
+from pbstui.agents.tmpdirs import TMPDIRS
 from pbstui.protocol.agent import TERMINAL, Output, Stream
 
 # Others can pass through to a file of their own, and list nothing.
@@ -34,9 +35,9 @@ def plain_name(job: str) -> str:
     return job.replace("[", "-").replace("]", "")
 
 
-def unique_name(job: str) -> str:
-    """A plain name that nobody can guess."""
-    return f"{plain_name(job)}.{os.urandom(4).hex()}"
+def folder_name(job: str) -> str:
+    """Nobody can guess it, even from the part that is also in the name of the run's TMPDIR."""
+    return f"{plain_name(job)}.{os.urandom(8).hex('.', 4)}"
 
 
 class Spool:
@@ -56,9 +57,15 @@ class Spool:
     def is_young(self) -> bool:
         return time.monotonic() < self._young_until
 
+    @property
+    def tmpdir(self) -> str:
+        """The run's TMPDIR, which can so be found even if the record was never stored."""
+        return f"{TMPDIRS}/pbs.{os.path.basename(self.folder).rpartition('.')[0]}"
+
     def create(self, record: Record, script: str | None, spare: str | None) -> None:
         """`spare` is a folder that has been recycled."""
-        self.note("job", "run", "primary", "terms", "program", "boot")
+        record.tmpdir = self.tmpdir
+        self.note("job", "run", "primary", "terms", "program", "boot", "tmpdir")
         if spare:
             os.rename(spare, self.folder)
         else:
