@@ -121,8 +121,8 @@ class Agent:
             self._link.announce(run)
 
     def _notify(self, job: str, outcome: HookOutcome) -> None:
-        self._notices.add(job, outcome)
-        self._announce()
+        if self._notices.add(job, outcome) or not job:  # or else it goes with the run's next report
+            self._announce()
 
     def _spawn(self, errand: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(errand)

@@ -73,8 +73,9 @@ def plan_task(
 
 
 def _with_shell(record: Record, owner: Account, node: Node) -> Account:
-    shell = chosen_shell(record.terms["status"].get("Shell_Path_List", ""), node.name)
-    return owner._replace(shell=shell or owner.shell)
+    asked = record.terms["status"].get("Shell_Path_List")
+    shell = asked and chosen_shell(asked, node.name)
+    return owner._replace(shell=shell) if shell else owner
 
 
 def _plan(record: Record, spool: Spool, owner: Account, node: Node, command: Command) -> Launch:

@@ -12,6 +12,7 @@ from pbstui.protocol.hooks import HookOutcome
 
 MAX_BYTES = 4 * 1024 * 1024
 _SERIALS_PER_LIFE = 1 << 32
+_BARE_BYTES = 250  # about the size of a notice that is no news
 
 
 class Notices:
@@ -25,7 +26,8 @@ class Notices:
         for notice in journal.entries(self._path):
             self._file_bytes += self._hold(notice)
 
-    def add(self, job: str, outcome: HookOutcome) -> None:
+    def add(self, job: str, outcome: HookOutcome) -> bool:
+        """Returns whether it says more than that the hook ran."""
         brief = outcome.copy()
         brief.pop("env", None)
         brief.pop("progname", None)
@@ -33,15 +35,15 @@ class Notices:
         self._serial += 1
         notice: Notice = {"op": "notice", "serial": self._serial, "job": job, "outcome": brief}
         size = self._hold(notice)
-        # One that only says "it ran" is not worth a write. On a full disk, any is still sent.
-        if _has_effect(outcome) or outcome["log"] or outcome["event"] == "exechost_startup":
-            with contextlib.suppress(OSError):
+        if is_news := _is_news(outcome):
+            with contextlib.suppress(OSError):  # on a full disk, it is still sent
                 self._file_bytes += size
                 journal.append(self._path, notice)
         if self._pending_bytes > MAX_BYTES:
             self._shed()
         if self._file_bytes > 2 * MAX_BYTES:
             self._compact()
+        return is_news
 
     def after(self, serial: int) -> list[Notice]:
         return [notice for number, (notice, _) in self._pending.items() if number > serial]
@@ -53,7 +55,7 @@ class Notices:
             self._compact()
 
     def _hold(self, notice: Notice) -> int:
-        size = len(json.dumps(notice))
+        size = len(json.dumps(notice)) if _is_news(notice["outcome"]) else _BARE_BYTES
         self._pending[notice["serial"]] = notice, size
         self._pending_bytes += size
         return size
@@ -75,6 +77,10 @@ class Notices:
             else:
                 os.unlink(self._path)
             self._file_bytes = self._pending_bytes
+
+
+def _is_news(outcome: HookOutcome) -> bool:
+    return bool(_has_effect(outcome) or outcome["log"] or outcome["event"] == "exechost_startup")
 
 
 def _has_effect(outcome: HookOutcome) -> bool:
