@@ -20,9 +20,8 @@ class Link:
         self._notices = notices
         self._last_notice = 0
         self._changed: dict[Run, None] = {}  # an ordered set
-        self._has_news = asyncio.Event()
+        self._sender: asyncio.Handle | asyncio.Task[None] | None = None  # while there is news
         self._draining = asyncio.Lock()  # Python 3.9 lets one task at a time wait for a drain
-        self._sender = asyncio.create_task(self._send_news())
         self.is_ready = False
 
     @property
@@ -48,24 +47,30 @@ class Link:
         """There are new notices, or a change to this run."""
         if run and self.is_ready:
             self._changed[run] = None
-        self._has_news.set()
+        self._sender = self._sender or asyncio.get_running_loop().call_soon(self._send_news)
 
     def flush(self) -> None:
         """Send what was announced, even if the link is backed up."""
-        self._has_news.clear()
         runs, self._changed = self._changed, {}
         reports = [run.report() for run in runs if run.record.keep is None]
         self.send(*self._new_notices(), *reports)
 
     def close(self) -> None:
-        self._sender.cancel()
+        if self._sender:
+            self._sender.cancel()
         self._writer.transport.abort()
 
-    async def _send_news(self) -> None:
-        while True:
-            await self._has_news.wait()
+    def _send_news(self) -> None:
+        if self.is_backed_up:
+            self._sender = asyncio.create_task(self._send_news_later())
+        else:
+            self._sender = None
             self.flush()
-            await self.drain()
+
+    async def _send_news_later(self) -> None:
+        await self.drain()
+        self._sender = None
+        self.flush()
 
     def _new_notices(self) -> list[Any]:
         notices = self._notices.after(self._last_notice)

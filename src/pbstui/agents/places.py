@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 async def furnish(run: Run, owner: Account, tmpdir: str = "") -> None:
     """A sister takes the primary's `tmpdir` if it can, since MPI launchers pass that name on."""
     record = run.record
-    if not record.borrows_tmpdir:
-        await remove_folder(record.tmpdir)  # if an earlier attempt was cut short
+    if not (record.borrows_tmpdir or run.spool.is_young):
+        await remove_folder(record.tmpdir)  # an earlier agent's attempt may have been cut short
     prefix = f"{TMPDIRS}/pbs.{plain_name(record.job)}."
     is_fit = tmpdir.startswith(prefix) and re.fullmatch("[0-9a-f]{8}", tmpdir[len(prefix) :])
     if is_fit and ((is_there := _is_folder_of(owner, tmpdir)) or not os.path.lexists(tmpdir)):

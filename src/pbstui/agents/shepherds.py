@@ -48,7 +48,7 @@ class Shepherds:
     async def take(self) -> Shepherd:
         while self._idle:
             _, shepherd = self._idle.pop()
-            if shepherd.process.poll() is None:
+            if not shepherd.reader.at_eof():
                 return shepherd
             self.dismiss(shepherd)
         return await self._start()

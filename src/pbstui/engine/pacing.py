@@ -55,9 +55,9 @@ async def keep_scheduling(engine: Engine) -> None:
             await asyncio.sleep(1 if engine.journal.trouble else 0)
             continue
         engine.stepped.clear()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(wait, _LONGEST_SLEEP)):
-                await engine.stepped.wait()
+        alarm = asyncio.get_running_loop().call_later(min(wait, _LONGEST_SLEEP), engine.stepped.set)
+        await engine.stepped.wait()
+        alarm.cancel()
 
 
 async def _let_nodes_connect(engine: Engine) -> None:
