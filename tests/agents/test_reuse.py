@@ -77,6 +77,7 @@ def test_it_has_a_node_file_of_its_own(engine, scratch, deed, hosts):
     run_and_forget(engine, deed.format(kept=kept))
     script = 'stat -c "%a %h %F" "$PBS_NODEFILE"; cat "$PBS_NODEFILE"'
     assert engine.output(script, node_file=hosts).splitlines() == ["644 1 regular file", *hosts]
+    until(lambda: len(os.listdir(engine.folder / "runs")) == 1)
     assert "{kept}" not in deed or kept.read_text() == "n1\n"
 
 

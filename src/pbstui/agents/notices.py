@@ -12,7 +12,6 @@ from pbstui.protocol.hooks import HookOutcome
 
 MAX_BYTES = 4 * 1024 * 1024
 _SERIALS_PER_LIFE = 1 << 32
-_BARE_BYTES = 250  # about the size of a notice that is no news
 
 
 class Notices:
@@ -55,7 +54,7 @@ class Notices:
             self._compact()
 
     def _hold(self, notice: Notice) -> int:
-        size = len(json.dumps(notice)) if _is_news(notice["outcome"]) else _BARE_BYTES
+        size = len(json.dumps(notice))
         self._pending[notice["serial"]] = notice, size
         self._pending_bytes += size
         return size

@@ -121,7 +121,6 @@ class Runs:
             del self._runs[record.job, record.run], self._lives[run]
 
     async def _clear_away(self, run: Run) -> None:
-        run.spool.erase_record()
         if run.spool.recycle():
             self._spares.setdefault(run.record.owner, []).append(run.spool.folder)
         else:

@@ -81,7 +81,7 @@ def _tend(launch: Launch, news: _News, grace: str, watchdog: Watchdog) -> None:
     start = {"at": now, "pid": 0, "born": 0, "cpu_before": before.ru_utime + before.ru_stime}
     relay = None
     try:
-        journal.write(log, b"{}", os.O_APPEND)  # from here on, the task may have run
+        journal.append(log, {})  # from here on, the task may have run
         if launch["is_added"] or launch["window"]:
             from pbstui.agents.relay import Relay  # which most shepherds never need
 

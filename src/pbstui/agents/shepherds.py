@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import pbstui
 from pbstui.agents.processes import ProcessTable, find_process
-from pbstui.protocol.frames import framed, receive_size
+from pbstui.protocol.frames import framed, receive_bytes
 
 _IDLE_SECONDS = 15
 _MAIN = "import sys; sys.path.append(sys.argv[2]); from pbstui.agents.shepherd import main; main()"
@@ -31,7 +31,7 @@ class Shepherd(NamedTuple):
     async def news(self) -> dict[str, Any] | None:
         """Its next answer, or None if it has died."""
         try:
-            body = await self.reader.readexactly(await receive_size(self.reader))
+            body = await receive_bytes(self.reader)
         except (EOFError, ConnectionError):
             return None
         news: dict[str, Any] = marshal.loads(body)

@@ -144,14 +144,16 @@ class Spool:
                 os.rename(kept, f"{kept}.before-run-{record.run}")
             os.rename(self.output(stream), kept)
 
-    def erase_record(self) -> None:
-        """This comes first: without it, what a crash leaves in the folder is plainly rubbish."""
-        with contextlib.suppress(OSError):  # it was never stored
+    def recycle(self) -> bool:
+        """Make the folder fit for another run, or return False if it has to be removed.
+
+        Either way the record goes first: without it, what a crash leaves here is plainly rubbish.
+        """
+        try:
             # Not `os.truncate`, after which ext4 hurries the file's next content to disk.
             journal.write(self._record, b"")
-
-    def recycle(self) -> bool:
-        """Make the folder fit for another run, or return False if it has to be removed."""
+        except OSError:
+            return False
         if not self.is_young:
             return False
         for name in os.listdir(self.folder):

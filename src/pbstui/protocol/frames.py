@@ -55,7 +55,11 @@ def read_bytes(stream: IO[bytes]) -> bytes:
 
 async def receive_frame(reader: StreamReader) -> Frame:
     """The next frame. Raises `EOFError` where the stream ends."""
-    return unpack(await reader.readexactly(await receive_size(reader)))
+    return unpack(await receive_bytes(reader))
+
+
+async def receive_bytes(reader: StreamReader) -> bytes:
+    return await reader.readexactly(await receive_size(reader))
 
 
 async def receive_size(reader: StreamReader) -> int:

@@ -13,7 +13,7 @@ from pbstui.engine.codec import pack, unpack
 from pbstui.engine.links.errors import LinkError, RefusedError, UnknownHostKeyError
 from pbstui.engine.links.pipe import Pipe
 from pbstui.protocol.agent import Answer, Ping
-from pbstui.protocol.frames import FrameError, receive_frame, receive_size
+from pbstui.protocol.frames import FrameError, receive_bytes, receive_frame
 
 log = logging.getLogger(__name__)
 
@@ -207,7 +207,7 @@ class Link:
             self.send({"op": "retire"})
         self._take(hello)
         while True:
-            self._take(unpack(await pipe.stdout.readexactly(await receive_size(pipe.stdout))))
+            self._take(unpack(await receive_bytes(pipe.stdout)))
 
     def _take(self, frame: dict[str, Any]) -> None:
         self._quiet_beats = 0
